@@ -1,0 +1,1 @@
+"""Look-alike photos where the answer changes: scorers, explaining and mining."""

@@ -1,0 +1,151 @@
+"""The one photo loader: any common format in, upright 8-bit RGB out."""
+
+import hashlib
+import io
+import os
+import stat
+import warnings
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from askance.errors import PhotoError, TooLargeError
+
+MAX_BYTES = 200_000_000
+MAX_PIXELS = 120_000_000
+# Named, because some of Pillow's other readers start outside programs.
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "HEIF")
+SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .gif .bmp .tif .tiff .ppm .pgm .avif .heic .heif".split())
+
+
+@cache
+def _register_formats() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    # MAX_PIXELS is enforced here, with an error that names the file.
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def _eight_bit(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype.kind in "fb":
+        scale = 255 if np.nanmax(pixels) <= 1 else 1
+        return (np.nan_to_num(pixels) * scale).round().clip(0, 255).astype(np.uint8)
+    return (pixels >> 8 if pixels.max() > 255 else pixels).clip(0, 255).astype(np.uint8)
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(_eight_bit(np.asarray(image)))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+class Photo:
+    """A path, bytes, Pillow image or array. It is read when first needed, and only once."""
+
+    def __init__(self, source: "PhotoSource", name: str = "the photo", max_pixels: int = MAX_PIXELS) -> None:
+        self.source = Path(source) if isinstance(source, str | os.PathLike) else source
+        self.name = str(self.source) if isinstance(self.source, Path) else name
+        self.max_pixels = max_pixels
+
+    def _read(self, path: Path) -> bytes:
+        try:
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise PhotoError(f"{self.name} is not a file.")
+            self._check_length(status.st_size)
+            return path.read_bytes()
+        except FileNotFoundError:
+            raise PhotoError(f"{self.name} does not exist.") from None
+        except (OSError, ValueError) as error:
+            raise PhotoError(f"{self.name} cannot be read: {getattr(error, 'strerror', error)}.") from error
+
+    def _check_length(self, length: int) -> None:
+        if length == 0:
+            raise PhotoError(f"{self.name} is empty.")
+        if length > MAX_BYTES:
+            raise TooLargeError(f"{self.name} is larger than {MAX_BYTES // 10**6} MB.")
+
+    def _check_size(self, width: int, height: int) -> None:
+        self._check_length(min(width * height, 1))
+        if width * height > self.max_pixels:
+            raise TooLargeError(f"{self.name} is {width}×{height}, over {self.max_pixels / 1e6:g} megapixels.")
+
+    @cached_property
+    def _content(self) -> bytes | Image.Image:
+        source = self.source
+        if isinstance(source, Path):
+            return self._read(source)
+        if isinstance(source, bytes | bytearray | memoryview):
+            self._check_length(len(source))
+            return bytes(source)
+        if isinstance(source, np.ndarray):
+            if source.shape[2:] not in ((), (1,), (3,), (4,)) or source.ndim < 2 or source.dtype.kind not in "biuf":
+                raise PhotoError(f"An array must hold numbers as (height, width[, channels]), not {source.shape}.")
+            self._check_size(source.shape[1], source.shape[0])
+            source = Image.fromarray(_eight_bit(source[..., 0] if source.shape[2:] == (1,) else source))
+        if not isinstance(source, Image.Image):
+            raise PhotoError(f"A photo is a path, bytes, a Pillow image or an array, not {type(source).__name__}.")
+        self._check_size(*source.size)
+        try:
+            return _upright_rgb(source)
+        except (OSError, ValueError) as error:
+            raise PhotoError(f"{self.name} is damaged or closed: {error}.") from error
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the content, whatever the file is called."""
+        content = self._content
+        data = content if isinstance(content, bytes) else repr(content.size).encode() + content.tobytes()
+        return hashlib.sha256(data).hexdigest()[:32]
+
+    def image(self, at_least: int | None = None) -> Image.Image:
+        """With `at_least`, a large JPEG is decoded at a fraction of its size, no side shorter than that."""
+        content = self._content
+        if not isinstance(content, bytes):
+            return content
+        _register_formats()
+        try:
+            image = Image.open(io.BytesIO(content), formats=FORMATS)
+            self._check_size(*image.size)
+            if at_least and image.format in ("JPEG", "MPO"):
+                image.draft(None, (at_least, at_least))
+            image.load()
+            return _upright_rgb(image)
+        except Image.DecompressionBombError:
+            raise TooLargeError(f"{self.name} is over {self.max_pixels / 1e6:g} megapixels.") from None
+        except UnidentifiedImageError:
+            raise PhotoError(f"{self.name} is not a photo in a known format, or its start is damaged.") from None
+        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+            raise PhotoError(f"{self.name} is truncated or damaged: {error}.") from error
+
+    def square(self, side: int) -> np.ndarray:
+        """Pixels (side, side, 3), squashed as SigLIP and BLIP were trained."""
+        # Decoding to just above the target would alias; half as much again keeps the resize clean.
+        image = self.image(side * 3 // 2)
+        return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3.0))
+
+    def within(self, side: int) -> Image.Image:
+        image = self.image(side)
+        scale = min(1.0, side / max(image.size))
+        size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+        return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
+
+    def jpeg(self, side: int, quality: int = 85) -> bytes:
+        """The upright pixels alone: no location or other metadata goes with them."""
+        image, buffer = self.within(side), io.BytesIO()
+        image.info = {}
+        image.save(buffer, "JPEG", quality=quality)
+        return buffer.getvalue()
+
+
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | Photo
+
+
+def as_photo(source: PhotoSource) -> Photo:
+    return source if isinstance(source, Photo) else Photo(source)

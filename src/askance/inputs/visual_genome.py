@@ -1,0 +1,37 @@
+"""Readers for Visual Genome. Its ids collide with COCO's, so everything is keyed by COCO id on the way in."""
+
+from collections import defaultdict
+from typing import Any
+
+from askance.inputs.folder import DataFolder
+
+
+def read_coco_ids(data: DataFolder) -> dict[int, int]:
+    for file in data.find("image_data.json"):
+        with file.json() as content:
+            return {row["image_id"]: row["coco_id"] for row in content if row.get("coco_id")}
+    return {}
+
+
+def _name(thing: dict[str, Any]) -> str:
+    # Releases differ: some objects have `name`, others `names`.
+    return str(thing.get("name") or thing["names"][0]).strip().lower()
+
+
+def read_scene_facts(data: DataFolder) -> dict[int, set[tuple[str, ...]]]:
+    """For each photo that is here: (object,), (object, attribute) and (subject, relation, object)."""
+    coco, facts = read_coco_ids(data), defaultdict(set)
+    for field in ("objects", "attributes", "relationships"):
+        for file in data.find(f"{field}.json"):
+            with file.json() as content:
+                for image in content:
+                    if coco.get(image["image_id"]) not in data.split:
+                        continue
+                    found: set[tuple[str, ...]] = facts[coco[image["image_id"]]]
+                    for row in image[field]:
+                        if field == "relationships":
+                            found.add((_name(row["subject"]), row["predicate"].strip().lower(), _name(row["object"])))
+                        else:
+                            found.add((_name(row),))
+                            found.update((_name(row), word.strip().lower()) for word in row.get("attributes", []))
+    return dict(facts)

@@ -1,0 +1,46 @@
+"""One file format for every trained model: safetensors, with its kind, format version and config inside."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from askance.errors import ModelError
+from askance.inputs.files import replacing
+
+FORMAT_VERSION = 1
+
+
+def save_checkpoint(path: Path, kind: str, tensors: Mapping[str, np.ndarray], config: Mapping[str, Any]) -> None:
+    header = json.dumps({"format": FORMAT_VERSION, "kind": kind, "config": config}, separators=(",", ":"))
+    with replacing(path) as scratch:
+        arrays = {name: np.require(value, requirements="C") for name, value in tensors.items()}
+        save_file(arrays, scratch, {"askance": header})
+        scratch.chmod(0o644)
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise ModelError(f"{path} is not a checkpoint file.")
+    try:
+        with safe_open(path, "np") as stored:
+            header = json.loads((stored.metadata() or {})["askance"])
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise ModelError(f"{path} is not an askance checkpoint, or is damaged.") from error
+    if header["format"] > FORMAT_VERSION:
+        raise ModelError(f"{path} has format {header['format']}, which needs a newer askance.")
+    return header
+
+
+def load_checkpoint(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Tensors stored in half precision come back in single."""
+    header = read_header(path)
+    if header["kind"] != kind:
+        raise ModelError(f"{path} holds a {header['kind']} model, and a {kind} model is needed here.")
+    with safe_open(path, "np") as stored:
+        tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+    return {k: v.astype(np.float32) if v.dtype == np.float16 else v for k, v in tensors.items()}, header["config"]

@@ -1,0 +1,1 @@
+"""Stored photo vectors and their neighbours."""

@@ -1,0 +1,150 @@
+"""Loads answerers by name, and puts many questions to them."""
+
+import importlib
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from askance.errors import AskanceError, ModelError, needs_extra
+from askance.inputs.photos import Photo
+from askance.models.blip import BLIP, Blip, is_base_blip
+from askance.models.cache import Arrays, Cache, cache_key
+from askance.models.hub import Checkpoint
+from askance.models.replies import CHAT_SIDE, Answerer, Reply
+from askance.models.runtime import parallel
+
+DEFAULT_MODEL = BLIP.name
+MAX_TOKENS = 128
+AnswerFunction = Callable[[Image.Image, str], str | Reply]
+
+
+class _Function:
+    one_question_a_call = True
+
+    def __init__(self, function: AnswerFunction) -> None:
+        self._function = function
+
+    def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str]) -> list[Reply]:
+        replies = [self._function(photo.within(CHAT_SIDE), question) for question in questions]
+        return [reply if isinstance(reply, Reply) else Reply(reply) for reply in replies]
+
+
+def _pack(reply: Reply) -> Arrays:
+    parts = {
+        "answer": np.frombuffer(reply.answer.encode(errors="replace"), np.uint8),
+        "confidence": reply.confidence,
+        "probabilities": reply.probabilities,
+        "fused": reply.fused,
+    }
+    return {name: np.atleast_1d(value) for name, value in parts.items() if value is not None}
+
+
+def _unpack(parts: Arrays) -> Reply:
+    confidence = float(parts["confidence"][0]) if "confidence" in parts else None
+    return Reply(parts["answer"].tobytes().decode(), confidence, parts.get("probabilities"), parts.get("fused"))
+
+
+class Model:
+    """An answerer with what all of them need: caching, one call a photo, concurrency, and failures as values."""
+
+    def __init__(self, answerer: Answerer, name: str, on_disk: bool = True) -> None:
+        self.answerer, self.name = answerer, name
+        self.version: str | None = getattr(answerer, "version", None)
+        self._cache = Cache(4096, on_disk) if self.version else Cache(0, False)
+
+    def _call(self, photo: Photo, questions: list[str], candidates: Sequence[str]) -> Sequence[Reply | AskanceError]:
+        try:
+            replies = self.answerer.answer(photo, questions, candidates)
+            if len(replies) != len(questions) or not all(isinstance(reply.answer, str) for reply in replies):
+                raise ModelError(f"{self.name} did not give one answer, as text, for each question.")
+            return replies
+        except AskanceError as error:
+            return [error] * len(questions)
+        except Exception as error:  # someone else's code: one bad row must not end a long run
+            return [ModelError(f"{self.name} failed: {type(error).__name__}: {error}")] * len(questions)
+
+    def _each(self, job: Callable[[Any], None], calls: list[Any]) -> None:
+        if isinstance(self.answerer, Blip):
+            parallel(job, calls)
+            return
+        with ThreadPoolExecutor(getattr(self.answerer, "concurrency", 1)) as threads:
+            list(threads.map(job, calls))
+
+    def replies(self, pairs: Sequence[tuple[Photo, str]], candidates: Sequence[str] = ()) -> list[Reply | AskanceError]:
+        results: dict[str, Reply | AskanceError] = {}
+        wanted: dict[str, dict[str, tuple[Photo, str]]] = defaultdict(dict)
+        keys, setting = [], cache_key(self.version, *candidates)
+        for photo, question in pairs:
+            try:
+                keys.append(key := cache_key(setting, photo.digest, question))
+            except AskanceError as error:
+                keys.append(key := str(len(keys)))
+                results[key] = error
+                continue
+            if (stored := self._cache.get(key)) is not None:
+                results[key] = _unpack(stored)
+            else:
+                wanted[key if hasattr(self.answerer, "one_question_a_call") else photo.digest][key] = (photo, question)
+
+        def call(group: dict[str, tuple[Photo, str]]) -> None:
+            photos, questions = zip(*group.values(), strict=True)
+            for key, reply in zip(group, self._call(photos[0], list(questions), candidates), strict=True):
+                results[key] = reply
+                if isinstance(reply, Reply):
+                    self._cache.put(key, _pack(reply))
+
+        self._each(call, list(wanted.values()))
+        return [results[key] for key in keys]
+
+
+def _imported(path: str) -> Any:
+    module, _, attribute = path.partition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ModelError(f"python:{path} could not be imported: {error}.") from error
+
+
+def _named(name: str, device: str | None, on_disk: bool, max_tokens: int) -> Any:
+    if name.startswith("openai:"):
+        from askance.models.endpoint import Endpoint
+
+        return Endpoint(name.removeprefix("openai:"), max_tokens)
+    if name.startswith("python:"):
+        return _imported(name.removeprefix("python:"))
+    if Path(name).is_file():
+        with needs_extra("research", "A MUTAN checkpoint"):
+            from askance.models.mutan_answerer import MutanAnswerer
+        return MutanAnswerer(Path(name))
+    checkpoint = BLIP if name == BLIP.name else Checkpoint(name)
+    if checkpoint is BLIP or is_base_blip(checkpoint):
+        return Blip(checkpoint, device, on_disk)
+    with needs_extra("torch", name):
+        from askance.models.chat import ChatModel
+    return ChatModel(checkpoint, device, max_tokens)
+
+
+def load_answerer(
+    model: str | Path | Answerer | AnswerFunction | Model = DEFAULT_MODEL,
+    device: str | None = None,
+    on_disk: bool = True,
+    max_tokens: int = MAX_TOKENS,
+) -> Model:
+    """From a hub id, a local path, `openai:NAME`, `python:MODULE:NAME`, an `Answerer` or `f(image, question)`."""
+    if isinstance(model, Model):
+        return model
+    named = isinstance(model, str | Path)
+    name = str(model) if named else getattr(model, "__name__", type(model).__name__)
+    answerer = _named(name, device, on_disk, max_tokens) if named else model
+    if not isinstance(answerer, Answerer):
+        if not callable(answerer):
+            raise ModelError(f"{name} is neither a function nor an object with an `answer` method.")
+        answerer = _Function(answerer)
+    return Model(answerer, name, on_disk)

@@ -1,0 +1,43 @@
+"""Sentence vectors from MiniLM."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from askance.models import blocks
+from askance.models.graph import Graph
+from askance.models.hub import Checkpoint
+from askance.models.runtime import Network, parallel
+
+MINILM = Checkpoint("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
+
+
+def _sentence(g: Graph) -> list[str]:
+    total = g.op("ReduceSum", blocks.bert_encoder(g, "", 6), np.array([1]), keepdims=0)
+    return [g.op("LpNormalization", total, axis=-1)]
+
+
+class MiniLm:
+    """Always on the CPU: a question takes less time there than a trip to a GPU."""
+
+    def __init__(self) -> None:
+        self._network = Network("minilm", MINILM, _sentence)
+        self._tokenizer = Tokenizer.from_file(str(MINILM.file("tokenizer.json")))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(128)
+        self.vector = lru_cache(2048)(self._vector)
+
+    def _vector(self, text: str) -> np.ndarray:
+        ids = self._tokenizer.encode(text).ids
+        return self._network(ids=np.array([ids]), positions=np.arange(len(ids)))[0][0]
+
+    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """Unit vectors (texts, 384)."""
+        return np.array(parallel(self.vector, texts), np.float32).reshape(-1, 384)
+
+
+@cache
+def minilm() -> MiniLm:
+    return MiniLm()

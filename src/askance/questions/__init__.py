@@ -1,0 +1,1 @@
+"""What a question says, from its text alone."""

@@ -1,0 +1,95 @@
+"""Compares answers: the official VQA normalisation and accuracy, and whether two answers really differ."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+from askance.questions.lexicon import singular
+
+Mode = Literal["official", "always-normalise"]
+
+_MARKS = ';/[]"{}()=+\\_-><@`,?!'
+_NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
+_NUMBERS["none"] = "0"
+_STEMS = {
+    "n't": "ai are ca could did does do had has have is might must need ought sha should was were wo would",
+    "'ve": "could might must not should would they we what where who you couldn't hadn't mightn't shouldn't wouldn't",
+    "'d": "he how it someone something there they where who you",
+    "'d've": "he it she somebody someone something there they we who you y'all",
+    "'ll": "how it somebody someone something they what who why you y'all",
+    "'re": "there they what why you",
+    "'s": "he how somebody someone that there what when where who why",
+    "": "ma'am o'clock 'twas y'all 'ow's'at",
+}
+_REPAIRS = {
+    form[:index] + form[index + 1 :]: form
+    for form in (stem + ending for ending, stems in _STEMS.items() for stem in stems.split())
+    for index, letter in enumerate(form)
+    if letter == "'"
+} | {"somebody'd": "somebodyd"}
+
+
+def _trimmed(answer: str) -> str:
+    return answer.replace("\n", " ").replace("\t", " ").strip()
+
+
+@lru_cache(100_000)
+def normalise(answer: str) -> str:
+    text = original = _trimmed(answer)
+    grouped_digits = re.search(r"\d,\d", original)
+    for mark in _MARKS:
+        deleted = grouped_digits or f"{mark} " in original or f" {mark}" in original
+        text = text.replace(mark, "" if deleted else " ")
+    text = re.sub(r"\.(?!\d)", "", text, count=32)
+    words = (_NUMBERS.get(word, word) for word in text.lower().split())
+    return " ".join(_REPAIRS.get(word, word) for word in words if word not in ("a", "an", "the"))
+
+
+def vqa_accuracy(prediction: str, answers: Sequence[str], mode: Mode = "official") -> float:
+    """0 to 1. The official mode normalises nothing where people were unanimous, so "Yes." then misses "yes".
+
+    With a single human answer there is nobody to leave out, and the score is whether it matches.
+    """
+    prediction, answers = _trimmed(prediction), [_trimmed(answer) for answer in answers]
+    if mode == "always-normalise" or len(set(answers)) > 1:
+        prediction, answers = normalise(prediction), [normalise(answer) for answer in answers]
+    matches = answers.count(prediction)
+    if len(answers) == 1:
+        return float(matches)
+    return sum(min(1, (matches - (answer == prediction)) / 3) for answer in answers) / len(answers)
+
+
+_SYNONYMS = dict(
+    pair.split(":")
+    for pair in "grey:gray sofa:couch television:tv plane:airplane bike:bicycle doughnut:donut fridge:refrigerator "
+    "wooden:wood racquet:racket motorbike:motorcycle daytime:day nighttime:night inside:indoors outside:outdoors "
+    "indoor:indoors outdoor:outdoors cellphone:phone kid:child".split()
+)
+_FILLER = frozenset("is are was were it its it's there they this that of in on at and to be color colored".split())
+
+
+def yes_or_no(reply: str) -> bool | None:
+    """None for a reply that says neither."""
+    words = normalise(reply).split() or [""]
+    if words[0] in ("yes", "yeah", "yep", "no", "nope"):
+        return words[0].startswith("y")
+    if words[0] in ("there", "there's"):
+        return not {"no", "not", "isn't", "aren't"}.intersection(words[1:4])
+    return None
+
+
+def _gist(answer: str) -> set[str]:
+    words = normalise(answer).split()
+    if words and words[0] in ("yes", "no"):
+        return {words[0]}
+    return {_SYNONYMS.get(singular(word), singular(word)) for word in words if word not in _FILLER} or set(words)
+
+
+@lru_cache(100_000)
+def answers_differ(first: str, second: str) -> bool:
+    """ "2" and "two" do not differ, nor do "playing" and "playing game"."""
+    one, other = _gist(first), _gist(second)
+    if ("not" in one) != ("not" in other):
+        return True
+    return not (one <= other or other <= one)

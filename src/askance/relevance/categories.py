@@ -1,0 +1,81 @@
+"""COCO's 80 categories, and the everyday words for them."""
+
+GROUPS = {
+    "person": "person",
+    "vehicle": "bicycle, car, motorcycle, airplane, bus, train, truck, boat",
+    "street": "traffic light, fire hydrant, stop sign, parking meter",
+    "animal": "bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe",
+    "bag": "backpack, handbag, suitcase",
+    "sport": "frisbee, skis, snowboard, sports ball, kite, baseball bat, baseball glove, skateboard, surfboard, "
+    "tennis racket",
+    "vessel": "bottle, wine glass, cup, bowl, vase",
+    "utensil": "fork, knife, spoon",
+    "food": "banana, apple, sandwich, orange, broccoli, carrot, hot dog, pizza, donut, cake",
+    "furniture": "chair, couch, bed, dining table, bench",
+    "electronics": "tv, laptop, mouse, remote, keyboard, cell phone",
+    "appliance": "microwave, oven, toaster, refrigerator",
+    "fixture": "toilet, sink",
+    "other": "umbrella, tie, potted plant, book, clock, scissors, teddy bear, hair drier, toothbrush",
+}
+
+
+def as_noun(category: str) -> str:
+    """The form that premises use."""
+    return "ski" if category == "skis" else category
+
+
+GROUP_OF = {as_noun(name): group for group, names in GROUPS.items() for name in names.split(", ")}
+CATEGORIES = tuple(GROUP_OF)
+
+
+def _table(text: str) -> dict[str, str]:
+    rows = (row.strip().split(": ") for row in text.strip().split(";"))
+    return {word: category for category, words in rows for word in words.split(", ")}
+
+
+# Words for the very same things.
+SYNONYMS = _table(
+    """airplane: plane, aeroplane, airliner, jet, aircraft; couch: sofa; tv: television; donut: doughnut;
+    refrigerator: fridge; motorcycle: motorbike, motor bike; fire hydrant: hydrant; hot dog: hotdog;
+    tennis racket: racket, racquet, tennis racquet; cell phone: cellphone, mobile phone, smartphone, smart phone;
+    tie: necktie, neck tie; remote: remote control; traffic light: stoplight, stop light, traffic signal;
+    hair drier: hair dryer, blow dryer; surfboard: surf board; skateboard: skate board; handbag: purse;
+    wine glass: wine glasses, wineglass; mouse: computer mouse; laptop: laptop computer; cat: kitty, kitty cat;
+    person: human; teddy bear: teddy; cow: cattle; potted plant: houseplant; scissors: scissor; baseball bat: bat"""
+)
+# Words for some of a category's things: where one is there, so is the category.
+NARROWER = _table(
+    """person: man, woman, boy, girl, child, kid, lady, guy, gentleman, player, skier, surfer, skateboarder,
+    snowboarder, batter, catcher, umpire, rider, toddler, chef; cat: kitten; dog: puppy; horse: pony; sheep: lamb;
+    cow: bull; bird: duck, pigeon, seagull, parrot, goose, swan; bear: polar bear; car: taxi; cup: mug;
+    boat: sailboat, ship, canoe; cake: cupcake""".replace(",\n    ", ", ")
+)
+# Wider words: where the category is there, so are they.
+BROADER = {
+    "dining table": ("table",),
+    "cell phone": ("phone",),
+    "sports ball": ("ball",),
+    "baseball glove": ("glove",),
+    "laptop": ("computer",),
+    "tv": ("screen",),
+    "stop sign": ("sign",),
+    "potted plant": ("plant",),
+    "teddy bear": ("stuffed animal", "toy"),
+    "bicycle": ("bike",),
+    "motorcycle": ("bike",),
+    "wine glass": ("glass",),
+    "suitcase": ("luggage",),
+    **dict.fromkeys(("banana", "apple", "orange"), ("fruit",)),
+    **dict.fromkeys(("broccoli", "carrot"), ("vegetable",)),
+}
+
+
+def category_of(noun: str) -> str | None:
+    noun = SYNONYMS.get(noun, noun)
+    return noun if noun in GROUP_OF else NARROWER.get(noun)
+
+
+def implied_by(category: str) -> set[str]:
+    group = GROUP_OF[category]
+    named_group = {group} if group in ("vehicle", "animal", "bag", "utensil", "food", "furniture", "appliance") else set()
+    return {category, *BROADER.get(category, ()), *named_group}

@@ -1,0 +1,1 @@
+"""Reproductions of the published tables, and audits."""
