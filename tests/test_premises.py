@@ -96,7 +96,9 @@ def test_a_caption_asserts_its_indefinites():
     assert texts == {"dog", "black dog", "couch", "dog sitting on couch"}
 
 
-@pytest.mark.parametrize("question", ["¿De qué color es el perro?", "Wo ist der Hund?", "狗是什么颜色的", "Où est le chien ?"])
+@pytest.mark.parametrize(
+    "question", ["¿De qué color es el perro?", "Wo ist der Hund?", "狗是什么颜色的", "Où est le chien ?"]
+)
 def test_other_languages_are_told_apart(question):
     assert not tagger().is_english(question)
 

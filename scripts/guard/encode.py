@@ -30,7 +30,7 @@ def main(data: Path, work: Path) -> None:
                 ids=shard,
                 vectors=np.stack([sight.vector for sight in sights]),
                 tokens=np.stack([sight.tokens for sight in sights]).astype(np.float16),
-                sizes=np.stack([sight.sizes for sight in sights]),
+                regions=np.stack([sight.regions for sight in sights]).astype(np.float16),
             )
         print(f"{start + len(shard)} of {len(ids)}", flush=True)
 

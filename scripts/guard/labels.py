@@ -24,6 +24,18 @@ NOT_PHOTOS = [
 ]
 
 
+# Things that people ask about and the data sets happen not to name.
+EVERYDAY = (
+    "lion tiger penguin kangaroo panda dolphin whale shark snake frog turtle rabbit squirrel fox wolf deer monkey "
+    "gorilla owl eagle crocodile rhino hippo camel pig chicken spider bee butterfly crab hamster lizard dinosaur "
+    "unicorn dragon robot astronaut rocket helicopter ambulance tractor submarine tram wheelchair stroller piano "
+    "guitar violin drum trumpet saxophone flute hammer screwdriver wrench drill saw axe shovel broom ladder kettle "
+    "pineapple watermelon strawberry grape lemon pear peach coconut sushi taco waffle croissant volcano waterfall "
+    "rainbow cactus castle pyramid windmill lighthouse tent snowman balloon telescope microscope typewriter wallet "
+    "passport coin banknote envelope pill thermometer cane crutch escalator elevator chandelier saucer teapot"
+).split()
+
+
 def answered(row) -> list[Claim]:
     """What a question and its answer together say is there."""
     reading = read_question(row.question)
@@ -39,7 +51,9 @@ def answered(row) -> list[Claim]:
         claims += [Claim(nouns[0], word) for word in ([row.answer] if shaded else words) if word not in lexicon.SHADES]
     elif nouns and row.answer in lexicon.MATERIALS:
         claims.append(Claim(nouns[0], row.answer))
-    elif nouns and row.answer == "yes" and row.question_type in ("is the", "are the") and len(row.question.split()) == 4:
+    elif (
+        nouns and row.answer == "yes" and row.question_type in ("is the", "are the") and len(row.question.split()) == 4
+    ):
         claims.append(Claim(nouns[0], row.question.split()[-1].strip("?").lower()))
     elif row.question_type.startswith(("what is", "what are", "what animal", "what room", "who is", "where")):
         claims += read_statement(f"the {row.answer}") if "name" not in row.question_type else []
@@ -85,8 +99,8 @@ def main(data: DataFolder, work: Path) -> None:
             modifiers[claim.modifier] += count
         else:
             nouns.update(dict.fromkeys(with_implied(claim.noun), count))
-    common = [noun for noun, count in sorted(nouns.items()) if count >= (8 if " " in noun else 3) and noun.isascii()]
-    things = [*categories.CATEGORIES, *common, *sorted(lexicon.COMPOUNDS - set(categories.SYNONYMS))]
+    common = [noun for noun, count in sorted(nouns.items()) if count >= (8 if " " in noun else 2) and noun.isascii()]
+    things = [*categories.CATEGORIES, *common, *EVERYDAY, *sorted(lexicon.COMPOUNDS - set(categories.SYNONYMS))]
     things = [n for n in dict.fromkeys(things) if n in lexicon.COMPOUNDS or n.split()[-1] not in lexicon.NOT_THINGS]
     shaded = {f"{shade} {colour}" for shade in ("light", "dark") for colour in ("blue", "green", "brown", "gray")}
     described = sorted({word for word, count in modifiers.items() if count >= 6} | lexicon.COLOURS | shaded)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from askance.inputs.folder import DataFolder
+from askance.relevance import heads
 from askance.relevance.categories import implied_by
 
 # Besides the validation photos, this share of the training photos is kept from the heads and calibrates them.
@@ -20,13 +21,15 @@ class Store:
         labels = json.loads((work / "labels.json").read_text())
         self.things, self.modifiers = labels["things"], labels["modifiers"]
         self.labels = {int(id_): row for id_, row in labels["photos"].items()}
-        shards = [dict(np.load(path)) for path in sorted((work / "sights").glob("0*.npz"))]
+        shards = [np.load(path) for path in sorted((work / "sights").glob("0*.npz"))]
+        shards = [shard for shard in shards if any(data.split[id_] != "test" for id_ in shard["ids"])]
         ids = np.concatenate([shard["ids"] for shard in shards])
         wanted = np.array([data.split[id_] != "test" for id_ in ids])
         self.ids = ids[wanted].tolist()
         self.row = {id_: row for row, id_ in enumerate(self.ids)}
-        self.vectors, self.tokens = (
-            torch.from_numpy(np.concatenate([shard[name] for shard in shards])[wanted]) for name in ("vectors", "tokens")
+        self.vectors, self.tokens, self.regions = (
+            torch.from_numpy(np.concatenate([shard[name] for shard in shards])[wanted])
+            for name in ("vectors", "tokens", "regions")
         )
         held = torch.tensor([data.split[id_] == "val" or id_ % CALIBRATION_EVERY == 0 for id_ in self.ids])
         self.train, self.held = (~held).nonzero()[:, 0], held.nonzero()[:, 0]
@@ -46,6 +49,14 @@ class Store:
             "text_mean": things.mean(0),
             "text_scale": 1 / things.std(0).mean().expand(768),
         }
+        self.statistics["region_mean"] = self.regions[self.train[::20]].float().mean((0, 1))
+        cached = work / f"regions-{len(self.text)}.npy"
+        if not cached.exists():
+            scores = (heads.region_scores(self.statistics, self.words, some.float()) for some in self.regions.split(8))
+            np.save(cached, torch.cat([heads.best_region(torch, some) for some in scores]).numpy())
+        best = torch.tensor(np.load(cached))
+        self.words |= {"region_level": best[self.train].mean(0), "region_spread": best[self.train].std(0)}
+        self.best_region = (best - self.words["region_level"]) / self.words["region_spread"]
         index = {thing: n for n, thing in enumerate(self.things)}
         self.said, self.labelled = (torch.zeros(len(self.ids), len(self.things), dtype=torch.bool) for _ in range(2))
         for row, id_ in enumerate(self.ids):
@@ -61,7 +72,9 @@ def rows(table, indices):
 
 def parameters(shapes, scale=0.5):
     return {
-        name: (torch.randn(shape) * scale * shape[0] ** -0.5 if len(shape) == 2 else torch.zeros(shape)).requires_grad_()
+        name: (
+            torch.randn(shape) * scale * shape[0] ** -0.5 if len(shape) == 2 else torch.zeros(shape)
+        ).requires_grad_()
         for name, shape in shapes.items()
     }
 

@@ -1,0 +1,42 @@
+"""Tells you when not to trust an answer about a photo."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from askance.counterexamples.explaining import Counterexample, Explanation, Library
+    from askance.errors import AskanceError
+    from askance.models.answerers import load_answerer
+    from askance.models.replies import Reply
+    from askance.relevance.guard import Guard
+    from askance.relevance.results import Answer, Check, Premise
+
+__all__ = [
+    "Answer",
+    "AskanceError",
+    "Check",
+    "Counterexample",
+    "Explanation",
+    "Guard",
+    "Library",
+    "Premise",
+    "Reply",
+    "load_answerer",
+]
+
+# Imported on first use, so that `askance --help` loads no model code.
+_HOMES = {
+    "errors": ("AskanceError",),
+    "relevance.results": ("Answer", "Check", "Premise"),
+    "relevance.guard": ("Guard",),
+    "models.replies": ("Reply",),
+    "models.answerers": ("load_answerer",),
+    "counterexamples.explaining": ("Counterexample", "Explanation", "Library"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"askance.{module}"), name)
+    raise AttributeError(f"module 'askance' has no attribute {name!r}")

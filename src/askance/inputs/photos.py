@@ -53,6 +53,10 @@ class Photo:
         self.name = str(self.source) if isinstance(self.source, Path) else name
         self.max_pixels = max_pixels
 
+    def fresh(self) -> "Photo":
+        """The same source, unread, so that a long list of photos need not keep their bytes."""
+        return Photo(self.source, self.name, self.max_pixels)
+
     def _read(self, path: Path) -> bytes:
         try:
             status = path.stat()
@@ -103,6 +107,12 @@ class Photo:
         content = self._content
         data = content if isinstance(content, bytes) else repr(content.size).encode() + content.tobytes()
         return hashlib.sha256(data).hexdigest()[:32]
+
+    def has_digest(self, digest: str) -> bool:
+        try:
+            return self.digest == digest
+        except PhotoError:
+            return False
 
     def image(self, at_least: int | None = None) -> Image.Image:
         """With `at_least`, a large JPEG is decoded at a fraction of its size, no side shorter than that."""

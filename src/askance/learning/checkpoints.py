@@ -23,6 +23,14 @@ def save_checkpoint(path: Path, kind: str, tensors: Mapping[str, np.ndarray], co
         scratch.chmod(0o644)
 
 
+def is_checkpoint(path: Path) -> bool:
+    """A safetensors file opens with its header's length in eight bytes, the last of them zero."""
+    if not path.is_file():
+        raise ModelError(f"{path} is not a file.")
+    with path.open("rb") as file:
+        return file.read(9).endswith(b"\0{")
+
+
 def read_header(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise ModelError(f"{path} is not a checkpoint file.")

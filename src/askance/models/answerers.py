@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from askance.errors import AskanceError, ModelError, needs_extra
-from askance.inputs.photos import Photo
+from askance.inputs.photos import Photo, PhotoSource, as_photo
 from askance.models.blip import BLIP, Blip, is_base_blip
 from askance.models.cache import Arrays, Cache, cache_key
 from askance.models.hub import Checkpoint
@@ -25,7 +25,7 @@ AnswerFunction = Callable[[Image.Image, str], str | Reply]
 
 
 class _Function:
-    one_question_a_call = True
+    one_question_a_call = answers_briefly = True
 
     def __init__(self, function: AnswerFunction) -> None:
         self._function = function
@@ -102,6 +102,16 @@ class Model:
         self._each(call, list(wanted.values()))
         return [results[key] for key in keys]
 
+    def answer(self, photo: PhotoSource, question: str, candidates: Sequence[str] = ()) -> Reply:
+        """One unguarded answer."""
+        (reply,) = self.replies([(as_photo(photo), question)], candidates)
+        if isinstance(reply, AskanceError):
+            raise reply
+        return reply
+
+
+ModelSource = str | Path | Answerer | AnswerFunction | Model
+
 
 def _imported(path: str) -> Any:
     module, _, attribute = path.partition(":")
@@ -132,7 +142,7 @@ def _named(name: str, device: str | None, on_disk: bool, max_tokens: int) -> Any
 
 
 def load_answerer(
-    model: str | Path | Answerer | AnswerFunction | Model = DEFAULT_MODEL,
+    model: ModelSource = DEFAULT_MODEL,
     device: str | None = None,
     on_disk: bool = True,
     max_tokens: int = MAX_TOKENS,

@@ -1,8 +1,8 @@
 """BLIP-VQA, the default answerer."""
 
 import json
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -22,7 +22,8 @@ MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
 START, END = 30522, 102
 MAX_ANSWER_TOKENS = 20
-MERGES = {4: 420, 6: 300, 8: 220}
+# Merging from the fifth layer on is faster still, but changes one answer in ten.
+MERGES = {7: 420, 9: 260}
 
 
 def _vision(g: Graph) -> list[str]:
@@ -66,6 +67,21 @@ def _decoder(g: Graph) -> list[str]:
     return [g.dense(x, g.tensor("text_decoder.bert.embeddings.word_embeddings.weight"), g.tensor(f"{head}.bias"))]
 
 
+def _chances(
+    following: Callable[[tuple[int, ...]], np.ndarray], written: tuple[int, ...], tokens: np.ndarray, mass: float
+) -> np.ndarray:
+    """Each candidate's probability. The decoder only goes on where likely candidates start alike."""
+    column = tokens[:, len(written) - 1]
+    next_token = mass * following(written)
+    chances = share_first_tokens(next_token, column)
+    for token in np.unique(column[(chances < next_token[column] * 0.99) & (next_token[column] > 0.02)]).tolist():
+        if token != END:
+            chances[column == token] = _chances(
+                following, (*written, token), tokens[column == token], next_token[token]
+            )
+    return chances
+
+
 def is_base_blip(checkpoint: Checkpoint) -> bool:
     config = json.loads(checkpoint.file("config.json").read_bytes())
     if config.get("model_type") != "blip":
@@ -78,6 +94,8 @@ def is_base_blip(checkpoint: Checkpoint) -> bool:
 
 
 class Blip:
+    answers_briefly = True
+
     def __init__(self, checkpoint: Checkpoint = BLIP, device: str | None = None, on_disk: bool = True) -> None:
         device = choose_device(device)
         self.version = f"blip {checkpoint.version()} {EXPORT_VERSION} {device}"
@@ -88,10 +106,11 @@ class Blip:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(512)
         self._photos = Cache(256, on_disk)
-        self._first_tokens = lru_cache(8)(self._find_first_tokens)
+        self._tokens = lru_cache(8)(self._tokenise)
 
-    def _find_first_tokens(self, candidates: tuple[str, ...]) -> np.ndarray:
-        return np.array([encoding.ids[1] for encoding in self._tokenizer.encode_batch(list(candidates))])
+    def _tokenise(self, candidates: tuple[str, ...]) -> np.ndarray:
+        rows = [encoding.ids[1 : MAX_ANSWER_TOKENS + 1] for encoding in self._tokenizer.encode_batch(list(candidates))]
+        return np.array([row + [END] * (MAX_ANSWER_TOKENS + 1 - len(row)) for row in rows])
 
     def _encode(self, photo: Photo) -> dict[str, np.ndarray]:
         tokens, log_sizes = self._vision(pixels=photo.square(SIDE)[None])
@@ -100,15 +119,19 @@ class Blip:
     def _reply(self, seen: dict[str, np.ndarray], question: str, candidates: Sequence[str]) -> Reply:
         ids = self._tokenizer.encode(question).ids
         (states,) = self._question(ids=np.array([ids]), positions=np.arange(len(ids)), **seen)
-        written, confidence, probabilities = [START], 1.0, None
-        while written[-1] != END and len(written) <= MAX_ANSWER_TOKENS:
+
+        @cache
+        def following(written: tuple[int, ...]) -> np.ndarray:
             (logits,) = self._decoder(ids=np.array([written]), positions=np.arange(len(written)), question=states)
-            next_token = softmax(logits[0, 0])
-            if candidates and probabilities is None:
-                probabilities = share_first_tokens(next_token, self._first_tokens(tuple(candidates)))
-            written.append(int(next_token.argmax()))
-            confidence *= float(next_token.max())
-        return Reply(self._tokenizer.decode(written[1:]), confidence, probabilities, states[0, 0].copy())
+            return softmax(logits[0, 0])
+
+        written: tuple[int, ...] = (START,)
+        confidence = 1.0
+        while written[-1] != END and len(written) <= MAX_ANSWER_TOKENS:
+            confidence *= float(following(written).max())
+            written += (int(following(written).argmax()),)
+        chances = _chances(following, (START,), self._tokens(tuple(candidates)), 1.0) if candidates else None
+        return Reply(self._tokenizer.decode(list(written[1:])), confidence, chances, states[0, 0].copy())
 
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str] = ()) -> list[Reply]:
         stored = self._photos.fetch(cache_key(self.version, photo.digest), lambda: self._encode(photo))

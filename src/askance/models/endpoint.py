@@ -29,7 +29,12 @@ class Endpoint:
             raise ModelError("Set OPENAI_BASE_URL for your own endpoint, or OPENAI_API_KEY for OpenAI's.")
         self._client = openai.OpenAI(api_key=self._key or "none", max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
         self._model = model
-        self._options: dict[str, Any] = {"temperature": 0, "max_tokens": max_tokens, "logprobs": True, "top_logprobs": 20}
+        self._options: dict[str, Any] = {
+            "temperature": 0,
+            "max_tokens": max_tokens,
+            "logprobs": True,
+            "top_logprobs": 20,
+        }
         self.version = f"endpoint {self._client.base_url} {model} {max_tokens}"
 
     def _without_rejected(self, options: dict[str, Any], complaint: str) -> dict[str, Any]:

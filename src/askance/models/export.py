@@ -30,7 +30,9 @@ def _quantised(source: Graph) -> Graph:
             else:
                 # A few tokens peak far above the rest after GELU, so each token gets its own scale.
                 peak = g.op("Max", g.op("ReduceMax", inputs[0], np.array([-1])), 0.2)
-                product = g.op("DynamicQuantizeMatMul", g.op("Mul", inputs[0], g.op("Div", 1.0, peak)), weight, scale[0])
+                product = g.op(
+                    "DynamicQuantizeMatMul", g.op("Mul", inputs[0], g.op("Div", 1.0, peak)), weight, scale[0]
+                )
                 outputs = [g.op("Add", g.op("Mul", product, peak), inputs[2])]
         elif node.op == "Lookup":
             rows, scale = _integers(g.constants[inputs[0]], 127, 1)

@@ -22,7 +22,8 @@ class Reply:
 @runtime_checkable
 class Answerer(Protocol):
     """Optional attributes: `version`, a string that changes whenever the answers may, turns the cache on;
-    `concurrency` is how many calls may run at once."""
+    `concurrency` is how many calls may run at once; `one_question_a_call` says that it shares no work between
+    questions; `answers_briefly` says that an audit need not ask it for short answers."""
 
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str]) -> list[Reply]: ...
 

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from askance.models import blocks
 from askance.models.graph import Graph
 from askance.models.hub import Checkpoint
-from askance.models.runtime import Network, choose_device, parallel
+from askance.models.runtime import EXPORT_VERSION, Network, choose_device, parallel
 
 SIGLIP = Checkpoint("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
 SIDE = 224
@@ -24,19 +24,26 @@ class Sight:
     """What one encoder pass sees in a photo."""
 
     vector: np.ndarray  # (768,), unit length
-    tokens: np.ndarray  # (88, 768)
-    sizes: np.ndarray  # (88,), patches in each token
+    regions: np.ndarray  # (88, 768), unit length, comparable with text as `vector` is
+    tokens: np.ndarray  # (88, 768), the last layer's
 
 
-def _pool(g: Graph, tokens: str, sizes: str | None) -> str:
+def _pool(g: Graph, tokens: str, sizes: str) -> list[str]:
+    """The photo's vector, and the vector that each token would give if the pooling attended to it alone."""
     head = "vision_model.head"
     weights = np.split(g.tensor(f"{head}.attention.in_proj_weight"), 3)
     biases = np.split(g.tensor(f"{head}.attention.in_proj_bias"), 3)
     probe = g.constant(g.tensor(f"{head}.probe") @ weights[0].T + biases[0])
     keys, values = g.dense(tokens, weights[1], biases[1]), g.dense(tokens, weights[2], biases[2])
-    x = g.linear(blocks.sized_attention(g, probe, keys, values, sizes), f"{head}.attention.out_proj")
-    normed = g.norm(x, f"{head}.layernorm", EPSILON)
-    return g.op("Add", x, blocks.feed_forward(g, normed, f"{head}.mlp.fc1", f"{head}.mlp.fc2", "tanh"))
+
+    def embed(mixed: str) -> str:
+        x = g.linear(mixed, f"{head}.attention.out_proj")
+        change = blocks.feed_forward(
+            g, g.norm(x, f"{head}.layernorm", EPSILON), f"{head}.mlp.fc1", f"{head}.mlp.fc2", "tanh"
+        )
+        return g.op("LpNormalization", g.op("Add", x, change), axis=-1)
+
+    return [embed(blocks.sized_attention(g, probe, keys, values, sizes)), embed(values)]
 
 
 def _vision(g: Graph) -> list[str]:
@@ -46,7 +53,7 @@ def _vision(g: Graph) -> list[str]:
     x, sizes = blocks.pre_norm_encoder(g, x, "vision_model", 196, MERGES, EPSILON, "tanh", fused=False)
     assert sizes
     tokens = g.norm(x, "vision_model.post_layernorm", EPSILON)
-    return [g.op("LpNormalization", g.reshape(_pool(g, tokens, sizes), 0, -1), axis=-1), tokens, sizes]
+    return [*_pool(g, tokens, sizes), tokens]
 
 
 def _text(g: Graph) -> list[str]:
@@ -61,12 +68,13 @@ def _text(g: Graph) -> list[str]:
 class Siglip:
     def __init__(self, device: str | None = None) -> None:
         device = choose_device(device)
+        self.version = f"siglip {SIGLIP.version()} {EXPORT_VERSION} {device}"
         self.vision = Network("siglip-vision", SIGLIP, _vision, device)
         self.text = Network("siglip-text", SIGLIP, _text, device)
 
     def see(self, pixels: np.ndarray) -> Sight:
-        vector, tokens, sizes = self.vision(pixels=pixels[None])
-        return Sight(vector[0], tokens[0], sizes[0, :, 0])
+        vector, regions, tokens = self.vision(pixels=pixels[None])
+        return Sight(vector[0, 0], regions[0], tokens[0])
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

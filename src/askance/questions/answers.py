@@ -83,6 +83,9 @@ def _gist(answer: str) -> set[str]:
     words = normalise(answer).split()
     if words and words[0] in ("yes", "no"):
         return {words[0]}
+    for n in reversed(range(len(words) - 1)):
+        if f"{words[n]} {singular(words[n + 1])}" in ("hot dog", "teddy bear"):
+            words[n : n + 2] = [words[n] + words[n + 1]]
     return {_SYNONYMS.get(singular(word), singular(word)) for word in words if word not in _FILLER} or set(words)
 
 

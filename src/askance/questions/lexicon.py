@@ -16,12 +16,22 @@ INDEFINITE = _set("a an any some another no either neither")
 NEGATIONS = _set("not no without never neither nor instead missing lack lacks lacking absent")
 SUPPOSITIONS = _set("if whether unless suppose supposing assuming imagine")
 PLACE_PREPOSITIONS = _set(
-    "on in at under underneath beneath below above over behind beside near by inside outside between around "
-    "across against along atop onto into through"
+    "on in at under underneath beneath below above over behind beside near by inside outside between around across "
+    "against along atop onto into through"
 )
 LONG_PREPOSITIONS = (
     *(f"{start} the {side} of" for start in ("to", "on") for side in ("left", "right", "side")),
-    *("in front of", "on top of", "in back of", "next to", "close to", "inside of", "outside of", "left of", "right of"),
+    *(
+        "in front of",
+        "on top of",
+        "in back of",
+        "next to",
+        "close to",
+        "inside of",
+        "outside of",
+        "left of",
+        "right of",
+    ),
 )
 
 COLOURS = _set(
@@ -53,62 +63,70 @@ IMITATIONS = _set("toy fake stuffed plush lego cartoon inflatable")
 # "The kind of dog" and "a slice of pizza" speak of the dog and the pizza.
 KINDS = _set("kind type sort breed species brand make model style variety flavor flavour color colour shape size")
 PORTIONS = _set("piece slice bunch group pair herd flock pile stack row set bouquet lot couple bit")
+PARTS = _set("window door handle lid seat face tail wing wheel tire crust roof headlight windshield screen sheet tag")
 # "The shirt color" speaks of the shirt.
-PROPERTIES = KINDS | _set("name number age price height length pattern")
+PROPERTIES = KINDS | _set("name number age price height length pattern topping")
 
 # Read as one thing, though a word of them could pass for an adjective, a verb or a thing of its own.
 COMPOUNDS = _set(
     "hot_dog french_fry teddy_bear remote_control dining_table dining_room living_room parking_meter parking_lot "
-    "cutting_board stuffed_animal polar_bear traffic_light stop_sign stop_light street_light fire_hydrant "
-    "cell_phone mobile_phone smart_phone wine_glass potted_plant hair_drier hair_dryer ice_cream orange_juice "
-    "green_bean sweet_potato hot_sauce high_chair high_heel wet_suit t_shirt tank_top trash_can garbage_can soda_can "
-    "washing_machine vending_machine sewing_machine frying_pan steering_wheel swimming_pool sleeping_bag "
-    "bathing_suit shopping_cart rocking_chair toilet_paper paper_towel home_plate double_decker life_jacket "
-    "red_wine white_wine sea_lion guinea_pig golden_retriever ceiling_fan picture_frame bus_stop sports_ball "
-    "sports_car counter_top stove_top night_stand hot_air_balloon soft_drink peanut_butter license_plate "
-    "ski_lift ski_pole school_bus fire_truck fire_engine space_shuttle light_switch light_bulb"
+    "cutting_board stuffed_animal polar_bear traffic_light stop_sign stop_light street_light fire_hydrant cell_phone "
+    "mobile_phone smart_phone wine_glass potted_plant hair_drier hair_dryer ice_cream orange_juice green_bean "
+    "sweet_potato hot_sauce high_chair high_heel wet_suit t_shirt tank_top trash_can garbage_can soda_can "
+    "washing_machine vending_machine sewing_machine frying_pan steering_wheel swimming_pool sleeping_bag bathing_suit "
+    "shopping_cart rocking_chair toilet_paper paper_towel home_plate double_decker life_jacket red_wine white_wine "
+    "sea_lion guinea_pig golden_retriever ceiling_fan picture_frame bus_stop sports_ball sports_car counter_top "
+    "stove_top night_stand hot_air_balloon soft_drink peanut_butter license_plate car_seat name_tag price_tag ear_tag "
+    "baby_seat love_seat cookie_sheet chicken_wing pony_tail smiley_face ski_lift ski_pole school_bus fire_truck "
+    "fire_engine space_shuttle light_switch light_bulb"
 )
 
-NOT_THINGS = PROPERTIES | PORTIONS | _set(
-    # The photo and places in it.
-    "photo photograph picture pic image scene shot view frame camera photographer viewer foreground background "
-    "left right top bottom middle center centre side front back rear corner edge end part area section half rest "
-    "distance direction position location place spot space surface region angle level base inside outside interior "
-    "exterior setting environment surroundings landscape scenery focus subject horizon tip portion perspective "
-    "screenshot snapshot selfie north south east west world earth country state city town continent nation home "
-    "ground air site destination vicinity habitat indoors outdoors upside middle midst beginning "
-    # Stand-ins.
-    "thing object item one stuff something anything everything nothing someone somebody anyone anybody everyone "
-    "everybody nobody other structure entity element feature detail content figure body material substance product "
-    "unit device equipment gear accessory article component ingredient topping obstacle source piece individual "
-    # Time and weather.
-    "time day night year month week hour minute second moment season date morning afternoon evening daytime "
-    "nighttime era period decade century today tomorrow yesterday future past summer winter spring fall autumn "
-    "weather temperature climate wind sun sunlight daylight lighting holiday occasion rain birthday breakfast lunch "
-    "dinner meal noon christmas "
-    # What is read or measured.
-    "word letter digit text writing language title message phrase caption sentence information info instruction "
-    "description ad advertisement amount quantity total count sum weight width depth speed limit cost value score "
-    "percentage percent degree volume capacity calorie rate range measurement scale shade hue tone scheme texture "
-    "design theme form format version edition code address website font initial abbreviation slogan term label "
-    "expiration majority dozen mile inch pound dollar cent price rating recipe answer question difference "
-    # What is understood, not seen.
-    "way reason purpose use function cause effect result meaning point idea problem fact chance sense story history "
-    "origin example category class genre role job occupation profession career gender sex race nationality ethnicity "
-    "religion culture relationship relation mood emotion feeling expression look appearance condition status "
-    "situation quality safety danger risk health life nature order method technique process action activity event "
-    "sport game match play trick move motion movement pose posture gesture stance task work fun turn trip ride "
-    "journey race competition party celebration attention interest help need care service business company "
-    "manufacturer maker owner author artist creator sponsor brand airline team organization industry government "
-    "sound noise smell taste music song movie show program power energy electricity common case matter course mode "
-    "transportation transport technology system protection rule law right opinion comparison contrast "
-    "absence presence lack existence evidence possibility probability likelihood benefit advantage goal skill "
-    "art architecture decor cuisine diet nutrition vitamin protein fashion attire thanks thank please hello hi "
-    "lot plenty enough kind shame favor charge sale contact touch control traffic flight war wild tint "
-    "forefront usa us inning act plan sequence formation phase force mean call significance summertime wintertime "
-    "precipitation landform terrain land route establishment neighborhood college capital series change exercise "
-    "maneuver contest tournament agency property motto chapter share outskirt hit cut jump leap northwest midwest "
-    "numeral outline mess damage clearance fuel hairstyle parent father mother mom dad husband wife homeowner"
+NOT_THINGS = (
+    PROPERTIES
+    | PORTIONS
+    | _set(
+        # The photo and places in it.
+        "photo photograph picture pic image scene shot view frame camera photographer viewer foreground background "
+        "left right top bottom middle center centre side front back rear corner edge end part area section half rest "
+        "distance direction position location place spot space surface region angle level base inside outside "
+        "interior exterior setting environment surroundings landscape scenery focus subject horizon tip portion "
+        "perspective screenshot snapshot selfie north south east west world earth country state city town continent "
+        "nation home ground air site destination vicinity habitat indoors outdoors upside middle midst beginning "
+        # Stand-ins.
+        "thing object item one stuff something anything everything nothing someone somebody anyone anybody everyone "
+        "everybody nobody other structure entity element feature detail content figure body material substance "
+        "product unit device equipment gear accessory article component ingredient topping obstacle source piece "
+        "individual "
+        # Time and weather.
+        "time day night year month week hour minute second moment season date morning afternoon evening daytime "
+        "nighttime era period decade century today tomorrow yesterday future past summer winter spring fall autumn "
+        "weather temperature climate wind sun sunlight daylight lighting holiday occasion rain birthday breakfast "
+        "lunch dinner meal noon christmas "
+        # What is read or measured.
+        "word letter digit text writing language title message phrase caption sentence information info instruction "
+        "description ad advertisement amount quantity total count sum weight width depth speed limit cost value score "
+        "percentage percent degree volume capacity calorie rate range measurement scale shade hue tone scheme texture "
+        "design theme form format version edition code address website font initial abbreviation slogan term label "
+        "expiration majority dozen mile inch pound dollar cent price rating recipe answer question difference "
+        # What is understood, not seen.
+        "way reason purpose use function cause effect result meaning point idea problem fact chance sense story "
+        "history origin example category class genre role job occupation profession career gender sex race "
+        "nationality ethnicity religion culture relationship relation mood emotion feeling expression look appearance "
+        "condition status situation quality safety danger risk health life nature order method technique process "
+        "action activity event sport game match play trick move motion movement pose posture gesture stance task work "
+        "fun turn trip ride journey race competition party celebration attention interest help need care service "
+        "business company manufacturer maker owner author artist creator sponsor brand airline team organization "
+        "industry government sound noise smell taste music song movie show program power energy electricity common "
+        "case matter course mode transportation transport technology system protection rule law right opinion "
+        "comparison contrast absence presence lack existence evidence possibility probability likelihood benefit "
+        "advantage goal skill art architecture decor cuisine diet nutrition vitamin protein fashion attire thanks "
+        "thank please hello hi lot plenty enough kind shame favor charge sale contact touch control traffic flight "
+        "war wild tint forefront usa us inning act plan sequence formation phase force mean call significance "
+        "summertime wintertime precipitation landform terrain land route establishment neighborhood college capital "
+        "series change exercise maneuver contest tournament agency property motto chapter share outskirt hit cut jump "
+        "leap northwest midwest numeral ratio designation graphic border character outline mess damage clearance fuel "
+        "hairstyle parent father mother mom dad husband wife homeowner"
+    )
 )
 # Any other word in -ing that ends a phrase is a verb: "the arrow pointing".
 ING_NOUNS = _set(
@@ -134,8 +152,9 @@ _UNCHANGED = ALWAYS_PLURAL | _set("species series lens gas canvas news christmas
 UNCOUNTED = _set(
     "food water grass snow sand hair milk coffee tea wine beer juice bread rice cheese meat broccoli lettuce soup "
     "sauce pasta furniture luggage clothing graffiti fruit ice smoke dirt hay wood money jewelry silverware butter "
-    "cereal bacon corn spinach chocolate frosting icing ketchup mustard soap wallpaper flooring liquid cattle "
-    "toilet_paper ice_cream fur pavement gravel toothpaste sugar salt beef ham celery seafood"
+    "cereal bacon corn spinach chocolate frosting icing ketchup mustard soap wallpaper flooring bedding lettering "
+    "turf decor liquid cattle toilet_paper ice_cream fur pavement gravel toothpaste sugar salt beef ham celery "
+    "seafood"
 )
 
 

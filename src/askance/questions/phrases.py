@@ -10,7 +10,19 @@ from askance.questions.words import Word
 _DETERMINERS = lexicon.DEFINITE | lexicon.INDEFINITE | {"what", "which", "whose"}
 _STOPS = lexicon.AUXILIARIES - {"can"} | lexicon.WH | {"there", "here", "it", "not", "please", "'s"}
 _TAKEN_FOR_ADJECTIVES = frozenset(("oven", "signal", "faucet", "skater", "skateboard", "skier", "urinal"))
-_NEVER_HEADS = lexicon.SIZES | {"visible", "open", "closed", "empty", "full", "wet", "dry", "clean", "on", "off"}
+_NEVER_HEADS = lexicon.SIZES | {
+    "english",
+    "visible",
+    "open",
+    "closed",
+    "empty",
+    "full",
+    "wet",
+    "dry",
+    "clean",
+    "on",
+    "off",
+}
 
 
 @dataclass(slots=True)

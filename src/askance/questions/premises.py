@@ -114,11 +114,13 @@ class _ClauseReader:
         if phrase.first >= self.negation or before in _NOTIONAL or before in _SEEKING or determiner == "any":
             return False
         if before == "of" and previous and previous.stop == first - 1:
-            return previous.assumed and not determiner and previous.head in lexicon.KINDS | lexicon.PORTIONS | _CONTAINERS
+            return (
+                previous.assumed and not determiner and previous.head in lexicon.KINDS | lexicon.PORTIONS | _CONTAINERS
+            )
         if self.hypothetical:
             return False
         if previous and previous.assumed and previous.is_thing and self._is_restrictive(previous, phrase):
-            return bool(determiner) or before in ("with", "wearing", "holding", "riding", "carrying")
+            return True
         if self.mood != "wh" or self.counting:
             return False
         if self.factive:
@@ -127,6 +129,8 @@ class _ClauseReader:
             return not any(word.tag == "VBN" for word in self.words)
         if first == 3 and self.texts[1] in ("color", "colour") and not determiner:
             return before in lexicon.BE
+        if before in _PLACES and determiner and any(word.tag == "VBG" for word in self.words[:first]):
+            return self.text(1) in lexicon.BE  # "What is the man doing on a horse?"
         # "Who is wearing a hat?"
         return first >= 2 and self.words[first - 1].tag == "VBG" and self.text(first - 2) in lexicon.BE
 
@@ -203,7 +207,12 @@ def _own_claims(phrase: Phrase) -> list[Claim]:
     end, owner = phrase.body[-1].end, phrase.owner.noun if phrase.owner else ""
     start = next((word.start for word in phrase.body if phrase.noun.startswith(word.text)), phrase.body[-1].start)
     described = [Claim(phrase.noun, word, span=(phrase.body[0].start, end)) for word in phrase.attributes]
-    return [Claim(phrase.noun, span=(start, end), owner=owner), *described]
+    whole = (
+        phrase.noun.rpartition(" ")[0] if phrase.head in lexicon.PARTS and phrase.noun not in lexicon.COMPOUNDS else ""
+    )
+    if whole and whole not in lexicon.NOT_THINGS:  # "the bus window" assumes a bus
+        described.append(Claim(lexicon.singular(whole), span=(start, phrase.body[-1].start)))
+    return [Claim(phrase.noun, span=(start, end), owner=owner or whole), *described]
 
 
 def read_words(words: list[Word]) -> Reading:

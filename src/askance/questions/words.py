@@ -48,7 +48,7 @@ def split_words(question: str) -> list[Word]:
     words: list[Word] = []
     pause = quoted = False
     for match in _TOKEN.finditer(question.translate(_STRAIGHT)):
-        text = match[0].lower()
+        text = match[0].lower().replace("'s'", "'s")
         if not text[0].isalnum():
             pause, quoted = True, quoted != (text == '"')
             continue

@@ -1,5 +1,7 @@
 """COCO's 80 categories, and the everyday words for them."""
 
+from askance.questions.lexicon import IMITATIONS
+
 GROUPS = {
     "person": "person",
     "vehicle": "bicycle, car, motorcycle, airplane, bus, train, truck, boat",
@@ -75,7 +77,17 @@ def category_of(noun: str) -> str | None:
     return noun if noun in GROUP_OF else NARROWER.get(noun)
 
 
+def wider_category(noun: str) -> str | None:
+    """The category that a narrower word falls in: a puppy is a dog, and a water bottle a bottle."""
+    head = noun.rpartition(" ")[2]
+    if SYNONYMS.get(noun, noun) in GROUP_OF or IMITATIONS.intersection(noun.split()[:-1]):
+        return None
+    return category_of(noun) or category_of(head)
+
+
 def implied_by(category: str) -> set[str]:
     group = GROUP_OF[category]
-    named_group = {group} if group in ("vehicle", "animal", "bag", "utensil", "food", "furniture", "appliance") else set()
+    named_group = (
+        {group} if group in ("vehicle", "animal", "bag", "utensil", "food", "furniture", "appliance") else set()
+    )
     return {category, *BROADER.get(category, ()), *named_group}

@@ -1,0 +1,1 @@
+"""Times askance beside the stock way of doing each job: `python -m benchmarks --data DIR [NAME...]`."""

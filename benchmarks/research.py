@@ -1,0 +1,116 @@
+"""Training and mining at the published sizes, on synthetic features."""
+
+import random
+from functools import partial
+
+import numpy as np
+
+from askance.inputs.folder import DataFolder
+from askance.inputs.photos import Photo
+from askance.inputs.vqa import read_all_questions
+from askance.models.encoders import Gallery
+from askance.relevance.categories import CATEGORIES
+from askance.relevance.corpus import Asked, Corpus
+from askance.relevance.mining import Recipe, mine_premises
+from askance.reports.mining import write_premises
+from benchmarks.timing import own_peak, report, seconds
+
+PHOTOS, EXAMPLES, QUESTIONS, ROWS = 123_287, 211_626, 658_111, 3_700_000
+
+
+def _step_seconds(model, loss, steps):
+    import torch
+
+    optimiser = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], 1e-4, fused=True)
+
+    def step(batch):
+        optimiser.zero_grad()
+        loss(batch).backward()
+        optimiser.step()
+
+    return float(np.median([seconds(partial(step, np.arange(64 * n, 64 * n + 64))) for n in range(steps)]))
+
+
+def neuralcx(data, scratch):
+    """As in the test set, there are about three examples to a photo. Our caches are built inside the clock."""
+    import torch
+
+    from benchmarks.literal import LiteralNeuralCx, synthetic_examples, synthetic_neuralcx
+
+    ours, examples = synthetic_neuralcx(), synthetic_examples(1280, 440)
+    literal, targets, bound = LiteralNeuralCx(ours), torch.tensor(examples.targets), []
+    scores = []
+    fast = seconds(lambda: scores.append(ours.score(examples.cases))) / len(examples)
+    with torch.no_grad():
+        slow = (
+            seconds(lambda: scores.extend(literal.eval()(examples.cases, np.arange(n, n + 64)) for n in (0, 64, 128)))
+            / 192
+        )
+    report(
+        "NeuralCX, scoring an example",
+        fast,
+        slow,
+        note=f"largest gap {abs(scores[0][:64] - scores[1].numpy()).max():.0e}",
+    )
+    caching = seconds(lambda: bound.append(ours.train().bind_loss(examples))) / len(examples)
+    slow = _step_seconds(
+        literal.train(), lambda b: torch.nn.functional.cross_entropy(literal(examples.cases, b), targets[b]), 4
+    )
+    report("NeuralCX, training on an example, first epoch", _step_seconds(ours, bound[0], 12) / 64 + caching, slow / 64)
+
+
+def full_epoch(data, scratch):
+    """Builds every cache at full size, then times 40 steps of the epoch's 3,307."""
+    from benchmarks.literal import synthetic_examples, synthetic_neuralcx
+
+    model, examples, bound = synthetic_neuralcx().train(), synthetic_examples(EXAMPLES, PHOTOS), []
+    report("NeuralCX at full size, caching Q and the photos", seconds(lambda: bound.append(model.bind_loss(examples))))
+    epoch = _step_seconds(model, bound[0], 40) * EXAMPLES / 64
+    report(
+        "NeuralCX at full size, an epoch (from 40 steps)", epoch, memory=own_peak(), note=f"{epoch / 60:.0f} minutes"
+    )
+
+
+def mining(data, scratch):
+    """Real questions, made distinct as often as VQA v2's are, on photos with ten of the 80 categories each."""
+    generator, texts = np.random.default_rng(0), [row.question for row in read_all_questions(DataFolder(data))]
+    state = (generator.random((PHOTOS, len(CATEGORIES))) < 0.125).astype(np.int8)
+    state[:, 0] = generator.random(PHOTOS) < 0.55
+    holders = {noun: np.flatnonzero(state[:, column]) for column, noun in enumerate(CATEGORIES)}
+    random.seed(0)
+
+    def asked(n):
+        text = texts[n % len(texts)] + " " * (n // len(texts) % 3)
+        named = next((word for word in text.lower().rstrip("? ").split() if word in holders), "person")
+        return Asked(int(random.choice(holders[named])), text, "x")
+
+    gallery = Gallery([Photo(next((data / "photos-full-size").iterdir()))] * PHOTOS)
+    gallery.stored["synthetic"] = generator.standard_normal((PHOTOS, 768), np.float32)
+    splits = np.where(np.arange(PHOTOS) < 82_783, "train", np.where(np.arange(PHOTOS) % 12, "test", "val"))
+    corpus, counts = Corpus(gallery, splits, [asked(n) for n in range(QUESTIONS)], list(CATEGORIES), state), []
+
+    def mine():
+        rows = mine_premises(corpus, "synthetic", Recipe())
+        counts.extend(write_premises(scratch / "rows.parquet", corpus, rows, "synthetic")[0])
+
+    taken = seconds(mine)
+    report("mining at full size", taken, memory=own_peak(), note=f"{sum(sum(row[2:]) for row in counts):,} rows")
+
+
+def streaming(data, scratch):
+    from askance.relevance.classifiers.base import Settings
+    from askance.relevance.classifiers.streaming import DECAY, Boosted, Logistic, streaming_logistic
+    from benchmarks.literal import row_by_row_logistic, synthetic_rows
+
+    rows, model = synthetic_rows(ROWS, PHOTOS, 50_000, 768), Logistic("logistic", Settings("synthetic"))
+    model.survey(rows)
+    blocks = model.blocks(rows, shuffle=True)
+    ours = seconds(lambda: streaming_logistic(blocks(model.BLOCK), 0.01, DECAY))
+    photos, questions = model.halves(rows)
+    some = zip(rows.photos[:200_000].tolist(), rows.questions.tolist(), rows.labels.tolist(), strict=False)
+    joined = ((np.concatenate([photos[photo], questions[question]]), label) for photo, question, label in some)
+    peer = seconds(partial(row_by_row_logistic, joined, 401, 0.01, DECAY)) * ROWS / 200_000
+    report("logistic regression, 3.7 million rows", ours, peer, own_peak(), "peer: a NumPy loop, from 200,000 rows")
+    del blocks, photos, questions, joined
+    boosted = Boosted("xgboost", Settings("synthetic", epochs=2))
+    report("XGBoost, 3.7 million rows, 2 rounds", seconds(partial(boosted.fit, rows, [rows[:2000]])), memory=own_peak())

@@ -1,0 +1,3 @@
+from askance.fronts.cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""Measures scorers and answerers."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from askance.counterexamples.cases import Cases, Scorer
+from askance.counterexamples.examples import Examples
+from askance.errors import AskanceError
+from askance.inputs.folder import DataFolder
+from askance.inputs.photos import Photo
+from askance.inputs.progress import in_batches
+from askance.inputs.vqa import VqaQuestion
+from askance.learning.metrics import Figure, mean, recall_at
+from askance.models.answerers import Model
+from askance.questions.answers import Mode, vqa_accuracy
+
+
+def in_parts(job: Callable[[Cases], np.ndarray], cases: Cases, label: str, size: int = 256) -> np.ndarray:
+    return np.concatenate([job(cases[np.array(part)]) for part in in_batches(label, list(range(len(cases))), size)])
+
+
+def all_scores(scorer: Scorer, cases: Cases) -> np.ndarray:
+    # Trained scorers batch for themselves, and share work across all the cases.
+    scores = scorer.score(cases) if hasattr(scorer, "bind") else in_parts(scorer.score, cases, "Scoring", 32)
+    if np.shape(scores) != cases.ranks.shape:
+        raise AskanceError(f"A scorer must give scores of shape {cases.ranks.shape}, not {np.shape(scores)}.")
+    return scores
+
+
+def recalls(scores: np.ndarray, examples: Examples, known_answers: Sequence[str] = ()) -> dict[str, Figure]:
+    """Recall@1 and @5; the gain over nearest-first on the same examples; and recall on two telling subsets."""
+    cases, figures = examples.cases, {}
+    subsets = {"": np.ones(len(examples), bool), "_answers_differ": cases.answers != examples.other_answers}
+    if known_answers:
+        subsets["_unknown_answer"] = ~np.isin(cases.answers, np.array(known_answers, object))
+    for k in (1, 5):
+        hits = recall_at(k, scores, examples.targets)
+        figures[f"recall@{k}_over_distance"] = mean(hits - (examples.targets < k), examples.pairs)
+        figures |= {f"recall@{k}{name}": mean(hits[chosen], examples.pairs[chosen]) for name, chosen in subsets.items()}
+    return {name: figure for name, figure in figures.items() if figure}
+
+
+def vqa_results(model: Model, data: DataFolder, questions: list[VqaQuestion]) -> list[dict[str, Any]]:
+    """The official results file's rows, in the questions' order."""
+    answers = {}
+    for batch in in_batches("Answering", sorted(questions, key=lambda row: row.image_id), 48):
+        photos = {row.image_id: Photo(data.photos[row.image_id]) for row in batch}
+        for row, reply in zip(batch, model.replies([(photos[q.image_id], q.question) for q in batch]), strict=True):
+            if isinstance(reply, AskanceError):
+                raise reply
+            answers[row] = reply.answer
+    return [{"question_id": row.question_id, "answer": answers[row]} for row in questions]
+
+
+def vqa_accuracies(results: Any, questions: list[VqaQuestion], mode: Mode) -> dict[str, Figure | None]:
+    """Overall, by answer type and by question type. The results must cover exactly these questions."""
+    try:
+        answers = {row["question_id"]: str(row["answer"]) for row in results}
+    except (KeyError, TypeError) as error:
+        raise AskanceError("A results file is a list of objects with question_id and answer.") from error
+    wanted = {row.question_id for row in questions}
+    if answers.keys() != wanted or len(results) != len(wanted):
+        missing, extra = len(wanted - answers.keys()), len(results) - len(wanted & answers.keys())
+        raise AskanceError(f"The results lack {missing} annotated questions, and have {extra} others or repeats.")
+    groups: dict[str, list[tuple[float, int]]] = defaultdict(list)
+    for row in questions:
+        for group in ("overall", f"answer type: {row.answer_type}", f"question type: {row.question_type}"):
+            groups[group].append((vqa_accuracy(answers[row.question_id], row.answers, mode), row.image_id))
+    ordered = sorted(groups, key=lambda group: (group != "overall", group))
+    return {group: mean(*zip(*groups[group], strict=True)) for group in ordered}

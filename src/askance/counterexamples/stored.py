@@ -1,0 +1,38 @@
+"""Saves and loads the trained scorers."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from askance.counterexamples.neuralcx import NeuralCx, NeuralCxConfig
+from askance.counterexamples.two_headed import TwoHeaded, TwoHeadedConfig
+from askance.counterexamples.vqa_sides import AnswererSide, MutanSide
+from askance.learning.checkpoints import load_checkpoint, save_checkpoint
+from askance.learning.loop import arrays_of, load_arrays
+from askance.models.answerers import load_answerer
+from askance.models.mutan import Mutan, MutanConfig
+
+
+def save_scorer(scorer: NeuralCx | TwoHeaded, path: Path) -> None:
+    """NeuralCX carries its MUTAN with it, or names its answerer."""
+    config: dict[str, Any] = {"scorer": asdict(scorer.config)}
+    if isinstance(scorer, NeuralCx):
+        if isinstance(vqa := scorer.vqa, MutanSide):
+            config["mutan"] = asdict(vqa.mutan.config)
+        else:
+            config["answerer"] = {"name": vqa.model.name, "answers": vqa.answers, "fused_width": vqa.fused_width}
+    save_checkpoint(path, "scorer", arrays_of(scorer), config)
+
+
+def load_scorer(path: Path) -> NeuralCx | TwoHeaded:
+    arrays, config = load_checkpoint(path, "scorer")
+    scorer: NeuralCx | TwoHeaded
+    if "mutan" in config:
+        scorer = NeuralCx(NeuralCxConfig(**config["scorer"]), MutanSide(Mutan(MutanConfig(**config["mutan"]))))
+    elif named := config.get("answerer"):
+        vqa = AnswererSide(load_answerer(named["name"]), named["answers"], named["fused_width"])
+        scorer = NeuralCx(NeuralCxConfig(**config["scorer"]), vqa)
+    else:
+        scorer = TwoHeaded(TwoHeadedConfig(**config["scorer"]))
+    load_arrays(scorer, arrays)
+    return scorer.eval()

@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+PhotoPath = Annotated[str | None, Argument(metavar="PHOTO", show_default=False)]
+Questions = Annotated[list[str] | None, Argument(metavar="QUESTION...", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+Input = Annotated[Path | None, Option("--input", help="Bulk: a .jsonl, .csv or .parquet table of image and question.")]
+Photos = Annotated[Path | None, Option(help="Bulk: the folder that image paths start from.")]
+Output = Annotated[Path | None, Option(help="Bulk: the table to write.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
+GuardPath = Annotated[str | None, Option(metavar="PATH", help="A file from `calibrate`, or a model from `train`.")]
+Budget = Annotated[float | None, Option(help="The share of fair questions that may be stopped.  [default: 0.03]")]
+Careful = Annotated[bool, Option("--careful", help="Let the answerer settle unsure premises.")]
+Model = Annotated[str | None, Option(help="The answerer: a hub id, a path, openai:NAME or python:MODULE:NAME.")]
+Device = Annotated[str | None, Option(help="auto, cpu, cuda or mps.  [default: auto]")]
+LibraryPath = Annotated[str, Option("--library", metavar="LIB", help="The library's folder.")]
+Data = Annotated[Path, Option(help="The folder with the data sets.")]
+Encoder = Annotated[str | None, Option(help="The photo encoder, by hub id or path.  [default: SigLIP]")]
+Limit = Annotated[int | None, Option(min=1, help="Use at most this many test examples of each kind.")]

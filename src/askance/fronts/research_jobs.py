@@ -1,0 +1,212 @@
+"""What `train`, `eval` and `reproduce` do with their options."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import gensim  # noqa: F401  (a missing extra should show before hours of work, not after)
+import matplotlib  # noqa: F401
+
+from askance.counterexamples import scorers
+from askance.counterexamples import study as counterexamples
+from askance.counterexamples.cases import Scorer
+from askance.counterexamples.evaluation import all_scores, recalls
+from askance.counterexamples.stored import load_scorer, save_scorer
+from askance.errors import AskanceError
+from askance.fronts.measuring import print_figures, vqa
+from askance.inputs.folder import DataFolder
+from askance.inputs.progress import say
+from askance.learning.checkpoints import read_header
+from askance.learning.metrics import Figure
+from askance.models.answerers import DEFAULT_MODEL
+from askance.models.cache import cache_key
+from askance.models.encoders import DEFAULT_ENCODER
+from askance.relevance import study as relevance
+from askance.relevance.classifiers.base import DEFAULT_CAPTIONER, Settings
+from askance.relevance.classifiers.relnets import EPOCHS as RELNETS
+from askance.relevance.classifiers.rows import Rows, read_mined
+from askance.relevance.classifiers.shortcuts import question_only
+from askance.relevance.classifiers.stored import CLASSIFIERS, Trained, load_classifier, train_classifier
+from askance.relevance.corpus import public_corpus
+from askance.relevance.evaluation import Measure
+from askance.relevance.guard import Guard
+from askance.relevance.labelling import load_corpus
+from askance.reports import counterexamples as counterexample_report
+from askance.reports import relevance as relevance_report
+from askance.reports.stages import is_published
+
+__all__ = ["Request", "evaluate", "print_figures", "reproduce", "train"]
+COUNTEREXAMPLE_MODELS = ("mutan", "neuralcx", "two-headed")
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    data: Path
+    output: Path
+    dataset: str = "first-order"
+    validate: list[str] | None = None
+    fine_tune: bool = False
+    vqa: str | None = None
+    condition: counterexamples.Condition = "pretrained"
+    ablate: list[str] | None = None
+    layers: int = 2
+    hidden: int | None = None
+    photos: Path | None = None
+    encoder: str | None = None
+    sizes: str = "auto"
+    epochs: int | None = None
+    glove: Path | None = None
+    captions: Path | None = None
+    captioner: str | None = None
+    seed: int = 0
+
+    def settings(self, published: bool) -> Settings:
+        answerer = str(Path(self.vqa).absolute()) if self.vqa and Path(self.vqa).exists() else self.vqa or DEFAULT_MODEL
+        glove, captioner = self.glove and str(self.glove), self.captioner or DEFAULT_CAPTIONER
+        return Settings(
+            self.encoder or DEFAULT_ENCODER,
+            published,
+            self.epochs,
+            glove,
+            self.fine_tune,
+            answerer,
+            captioner,
+            self.seed,
+        )
+
+    def state(self, fingerprint: object) -> Path:
+        """Named after the data and options, so that a run resumes only from itself."""
+        return self.output.with_name(f"{self.output.name}.{cache_key(repr(asdict(self)), fingerprint)[:12]}.state")
+
+
+def _published(data: DataFolder, sizes: str) -> bool:
+    if not (published := is_published(data, sizes)) and sizes == "auto":
+        say(
+            f"With {len(data.split):,} labelled photos, the models use small sizes. --sizes published gives the papers'."
+        )
+    return published
+
+
+def _scorer_measures(scorer: Scorer, study: counterexamples.Study, datasets: list[str]) -> list[Measure]:
+    tests = {name: examples for name, examples in study.tests.items() if name in datasets or not datasets}
+    figures = {name: recalls(all_scores(scorer, examples.cases), examples) for name, examples in tests.items()}
+    return [Measure(name, what, figure) for name, some in figures.items() for what, figure in some.items()]
+
+
+def _classifier_measures(model: Trained, dataset: str, rows: dict[str, Rows]) -> list[Measure]:
+    if not len(test := rows["test"]):
+        return []
+    ours = relevance_report.figures(model.predict(test) >= 0.5, test)
+    blind = relevance_report.figures(question_only(rows["train"], test) > 0, test)
+    return [Measure(dataset, name, figure, blind[name]) for name, figure in ours.items()]
+
+
+def _train_counterexamples(request: Request) -> list[Measure]:
+    data, encoder = DataFolder(request.data), request.encoder or DEFAULT_ENCODER
+    study = counterexamples.Study(
+        data, load_corpus(data, DEFAULT_MODEL), encoder, _published(data, request.sizes), request.epochs
+    )
+    state = request.state(data.fingerprint())
+    if request.model == "mutan":
+        study.trained_mutan(state).save(request.output)
+        return vqa(data, str(request.output), None, None, "official", 2000)[:4] if study.corpus.row_of else []
+    if request.model == "two-headed":
+        scorer: Any = study.two_headed(state)
+    else:
+        if not request.vqa and request.condition in ("pretrained", "trainable"):
+            raise AskanceError("This needs --vqa: a checkpoint from `askance train mutan`, or any answerer.")
+        side = study.vqa_side(request.condition, request.vqa or "", request.seed)
+        scorer = study.neuralcx(side, tuple(request.ablate or ()), request.layers, request.hidden, request.seed, state)
+    save_scorer(scorer, request.output)
+    return _scorer_measures(scorer, study, [])
+
+
+def _train_classifier(request: Request) -> list[Measure]:
+    study, name = None, request.model
+    if request.fine_tune and name not in (*RELNETS, "vqa-bin"):
+        raise AskanceError(f"--fine-tune is for the models that take the encoder's features as they are, not {name}.")
+    if request.data.is_dir():
+        data = DataFolder(request.data)
+        settings, fingerprint = request.settings(_published(data, request.sizes)), data.fingerprint()
+        study = relevance.Study(data, load_corpus(data, DEFAULT_MODEL), settings, request.captions)
+    else:
+        settings, fingerprint = request.settings(request.sizes == "published"), str(request.data.stat().st_mtime_ns)
+
+    def rows(source: str) -> dict[str, Rows]:
+        return (
+            study.dataset(source)
+            if study and not Path(source).is_file()
+            else read_mined(Path(source), request.photos or Path())
+        )
+
+    sets = {
+        source: rows(source) for source in (request.dataset if study else str(request.data), *(request.validate or ()))
+    }
+    if empty := [source for source, some in sets.items() if not len(some["val"])]:
+        raise AskanceError(f"{empty[0]} has no rows on validation photos here.")
+    train, *validations = next(iter(sets.values()))["train"], *(some["val"] for some in sets.values())
+    if study:
+        train, *validations = (study.for_training(name, some) for some in (train, *validations))
+    model = train_classifier(name, settings, train, validations, request.state(fingerprint))
+    model.save(request.output)
+    return [measure for source, some in sets.items() for measure in _classifier_measures(model, source, some)]
+
+
+def train(request: Request) -> list[Measure]:
+    if request.model not in (*COUNTEREXAMPLE_MODELS, *CLASSIFIERS):
+        raise AskanceError(
+            f"There is no model {request.model}. The choices are {', '.join((*COUNTEREXAMPLE_MODELS, *CLASSIFIERS))}."
+        )
+    if request.output.is_dir() or request.output.resolve() == request.data.resolve():
+        raise AskanceError(f"The output {request.output} must be a file other than the data.")
+    return _train_counterexamples(request) if request.model in COUNTEREXAMPLE_MODELS else _train_classifier(request)
+
+
+def evaluate(
+    data: DataFolder, subject: str, datasets: list[str], model: str | None, encoder: str | None, limit: int | None
+) -> list[Measure]:
+    if subject not in scorers.NAMES and not Path(subject).is_file():
+        raise AskanceError(f"{subject} is neither a checkpoint nor one of guard, vqa, {', '.join(scorers.NAMES)}.")
+    kind = "scorer" if subject in scorers.NAMES else read_header(Path(subject))["kind"]
+    if kind == "mutan":
+        return vqa(data, subject, None, None, "official", limit)
+    if kind == "scorer":
+        published = is_published(data, "auto")
+        study = counterexamples.Study(data, public_corpus(data), encoder or DEFAULT_ENCODER, published, limit=limit)
+        scorer = (
+            scorers.by_name(subject, Guard(), model, study.answers)
+            if subject in scorers.NAMES
+            else load_scorer(Path(subject))
+        )
+        return _scorer_measures(scorer, study, datasets)
+    trained = load_classifier(Path(subject))
+    sets = relevance.Study(data, public_corpus(data), trained.classifier.settings)
+    rows = {name: sets.dataset(name) for name in datasets or relevance_report.DATASETS}
+    return [
+        m
+        for name, some in rows.items()
+        for m in _classifier_measures(trained, name, some | {"test": some["test"].sample(limit)})
+    ]
+
+
+def reproduce(request: Request, limit: int | None) -> list[Measure]:
+    data = DataFolder(request.data)
+    corpus, published = public_corpus(data), _published(data, request.sizes)
+    if request.model == "relevance":
+        study = relevance.Study(data, corpus, request.settings(published), request.captions)
+        return [
+            Measure(
+                row["dataset"],
+                f"{row['model']}, balanced",
+                Figure(row["balanced_accuracy"], *row["balanced_accuracy_interval"], row["rows"]),
+            )
+            for row in relevance_report.Reproduction(study, request.output, limit).run()
+        ]
+    examples = counterexamples.Study(data, corpus, request.encoder or DEFAULT_ENCODER, published, request.epochs, limit)
+    table = counterexample_report.Reproduction(examples, request.output, request.vqa or DEFAULT_MODEL).run().table
+    return [
+        Measure(dataset, ", ".join(filter(None, (*key, "recall@5"))), measured[dataset]["figures"]["recall@5"])
+        for dataset in examples.tests
+        for key, measured in table.items()
+    ]

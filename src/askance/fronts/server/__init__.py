@@ -1,0 +1,1 @@
+"""The HTTP front: a guard for chat endpoints, an API and a page."""

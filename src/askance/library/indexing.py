@@ -1,0 +1,179 @@
+"""Brings a library up to date with folders of photos."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from askance.errors import AskanceError, PhotoError
+from askance.inputs.copies import thumbnail
+from askance.inputs.photos import SUFFIXES, Photo
+from askance.inputs.progress import in_batches, progress
+from askance.inputs.tables import chunks
+from askance.library.store import Store
+from askance.models.cluster import run_batches
+from askance.models.runtime import parallel
+from askance.models.siglip import SIDE, Siglip
+
+BATCH = 64
+Stamp = tuple[int, int, str]  # size, modification time, device
+
+
+@dataclass
+class IndexReport:
+    encoded: int = 0
+    reused: int = 0  # renamed, touched or duplicated files, whose content was known
+    unchanged: int = 0
+    removed: int = 0
+    offline: int = 0  # kept, because their drive or folder cannot be reached
+    unreadable: list[str] = field(default_factory=list)
+
+
+def find_photos(root: Path, problems: list[str]) -> Iterator[tuple[str, Stamp]]:
+    """Follows links, once each. Hidden folders and files, which hold thumbnails and sidecars, are left out."""
+    pending, visited = [str(root)], set()
+    while pending:
+        folder = pending.pop()
+        try:
+            status = Path(folder).stat()
+            if (status.st_dev, status.st_ino) in visited:
+                continue
+            visited.add((status.st_dev, status.st_ino))
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            problems.append(f"{folder} cannot be listed: {error.strerror}.")
+            continue
+        for entry in (entry for entry in entries if not entry.name.startswith(".")):
+            try:
+                if entry.is_dir():
+                    pending.insert(0 if entry.is_symlink() else len(pending), entry.path)  # real paths go first
+                elif entry.name[entry.name.rfind(".") :].lower() in SUFFIXES:
+                    entry.path.encode()
+                    status = entry.stat()
+                    yield entry.path, (status.st_size, status.st_mtime_ns, str(status.st_dev))
+            except OSError as error:
+                problems.append(f"{entry.path} cannot be read: {error.strerror}.")
+            except UnicodeError:
+                problems.append(f"{entry.path!r} has a name that is not UTF-8.")
+
+
+class Encoding:
+    def __init__(self, device: str | None) -> None:
+        self._encoder = Siglip(device)
+
+    def _row(self, path: str) -> dict[str, Any] | str:
+        try:
+            photo = Photo(path)
+            pixels = photo.square(SIDE)
+        except PhotoError as error:
+            return str(error)
+        vector = self._encoder.see(pixels).vector.tolist()
+        return {"path": path, "digest": photo.digest, "thumbnail": thumbnail(pixels).hex(), "vector": vector}
+
+    def __call__(self, paths: list[str]) -> list[dict[str, Any] | str]:
+        return parallel(self._row, paths)
+
+
+def _digest(path: str) -> str | PhotoError:
+    try:
+        return Photo(path).digest
+    except PhotoError as error:
+        return error
+
+
+def _is_offline(path: str, device: str, devices_seen: set[str]) -> bool:
+    """A missing file was deleted only if the folder that held it can be read, and is on the same drive."""
+    folder = next(parent for parent in Path(path).parents if os.path.lexists(parent))
+    if not os.access(folder, os.R_OK | os.X_OK) or Path(path).is_symlink():
+        return True
+    return str(folder.stat().st_dev) != device and device not in devices_seen
+
+
+class _Run:
+    def __init__(self, store: Store, roots: Sequence[Path]) -> None:
+        self.store, self.report, self.stored = store, IndexReport(), store.files()
+        self.by_root = {root: dict(find_photos(root, self.report.unreadable)) for root in roots}
+        self.found = {path: stamp for files in self.by_root.values() for path, stamp in files.items()}
+        self.written: set[str] = set()
+        self.spoilt: list[str] = []  # stored files that have changed into something unreadable
+
+    def _put(self, rows: list[dict[str, Any]]) -> None:
+        for row in rows:
+            row["size"], row["modified"], row["device"] = self.found[row["path"]]
+        if rows:
+            self.store.put(rows, replacing=any(row["path"] in self.stored for row in rows))
+            self.written.update(row["path"] for row in rows)
+
+    def _reuse(self, digests: dict[str, str]) -> None:
+        # All are read before any is written: two files may have swapped names.
+        known = {}
+        for some in chunks(sorted(set(digests.values())), 5000):
+            known.update(self.store.rows_with(some, ["thumbnail", "vector"]))
+        rows = [known[digest] | {"path": path} for path, digest in digests.items() if digest in known]
+        self._put(rows)
+        self.report.reused += len(rows)
+
+    def _encode(self, paths: list[str], device: str | None, ray: str | None) -> None:
+        with progress("Encoding", len(paths)) as advance:
+            for rows in run_batches(partial(Encoding, device), chunks(paths, BATCH), ray):
+                good = [row | {"thumbnail": bytes.fromhex(row["thumbnail"])} for row in rows if isinstance(row, dict)]
+                self._put(good)
+                self.report.encoded += len(good)
+                self.report.unreadable += [row for row in rows if isinstance(row, str)]
+                advance(len(rows))
+
+    def add(self, device: str | None, ray: str | None) -> None:
+        changed = [path for path, stamp in self.found.items() if self.stored.get(path, ())[1:3] != stamp[:2]]
+        self.report.unchanged = len(self.found) - len(changed)
+        known = {digest for digest, *_ in self.stored.values()}
+        old, copies, new = {}, {}, {}
+        for paths in in_batches("Reading", changed, 256):
+            for path, digest in zip(paths, parallel(_digest, paths), strict=True):
+                if isinstance(digest, PhotoError):
+                    self.report.unreadable.append(str(digest))
+                elif digest in known:
+                    old[path] = digest
+                elif new.setdefault(digest, path) != path:
+                    copies[path] = digest
+        for some in chunks(old.items(), 20_000):
+            self._reuse(dict(some))
+        # A row that was to be reused may since have been overwritten.
+        self._encode([*new.values(), *(path for path in old if path not in self.written)], device, ray)
+        for some in chunks(copies.items(), 20_000):
+            self._reuse(dict(some))
+        self.report.unreadable += [f"{path} is a copy of an unreadable file." for path in copies.keys() - self.written]
+        self.spoilt = [path for path in changed if path in self.stored and path not in self.written]
+
+    def remove(self, prune: bool) -> None:
+        devices_seen = {self.stored[path][3] for path in self.found if path in self.stored}
+        gone = set(self.spoilt)
+        for root, files in self.by_root.items():
+            prefix = str(root).rstrip(os.sep) + os.sep
+            for path, (*_, device) in self.stored.items():
+                if path in self.found or not path.startswith(prefix) or os.path.exists(path):  # noqa: PTH110
+                    continue
+                # A folder with no photos left looks just like the mount point of an unplugged drive.
+                if prune or (files and not _is_offline(path, device, devices_seen)):
+                    gone.add(path)
+                else:
+                    self.report.offline += 1
+        self.store.remove(sorted(gone))
+        self.report.removed = len(gone)
+
+
+def index_folders(
+    store: Store, folders: Sequence[str | Path], prune: bool = False, device: str | None = None, ray: str | None = None
+) -> IndexReport:
+    roots = [Path(folder).resolve() for folder in folders]
+    for folder, root in zip(folders, roots, strict=True):
+        if not root.is_dir() and not (prune and not root.exists()):
+            raise AskanceError(f"{folder} is not a folder. Is its drive plugged in? The library was not changed.")
+    with store.writing():
+        run = _Run(store, roots)
+        run.add(device, ray)
+        run.remove(prune)
+        if run.written or run.report.removed or not store.table().has_index:
+            store.tidy()
+        return run.report

@@ -1,0 +1,1 @@
+"""The published relevance models and their baselines, one family to a file."""

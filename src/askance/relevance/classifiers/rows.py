@@ -1,0 +1,69 @@
+"""Labelled pairs of photo and question, held as indices so that millions fit in memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from askance.errors import AskanceError
+from askance.inputs.photos import Photo
+from askance.inputs.tables import read_rows
+from askance.models.encoders import Gallery
+
+
+@dataclass(frozen=True)
+class Rows:
+    gallery: Gallery
+    texts: list[str]  # the distinct questions
+    photos: np.ndarray
+    questions: np.ndarray  # indices into `texts`
+    labels: np.ndarray
+    descriptions: dict[str, dict[int, str]] = field(default_factory=dict)  # "caption" or "question", by photo
+    answered: "tuple[Rows, np.ndarray] | None" = None  # VQA training pairs and their answer ids, for pretraining
+
+    @classmethod
+    def of(cls, gallery: Gallery, triples: Iterable[tuple[int, str, bool]]) -> "Rows":
+        index: dict[str, int] = {}
+        numbered = ((photo, index.setdefault(text, len(index)), label) for photo, text, label in triples)
+        table = np.fromiter(numbered, np.dtype((np.int32, 3))).reshape(-1, 3)
+        return cls(gallery, list(index), table[:, 0], table[:, 1], table[:, 2].astype(bool))
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Rows":
+        """Keeps only the chosen rows' questions, so that a vocabulary made from them has seen no others."""
+        used, questions = np.unique(self.questions[chosen], return_inverse=True)
+        texts = [self.texts[n] for n in used.tolist()]
+        return replace(self, texts=texts, photos=self.photos[chosen], questions=questions, labels=self.labels[chosen])
+
+    def sample(self, count: int | None) -> "Rows":
+        if count is None or len(self) <= count:
+            return self
+        return self[np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))]
+
+
+def read_mined(path: Path, photos: Path) -> dict[str, Rows]:
+    """A table of image, question, relevant and split, such as `askance mine premises` writes."""
+    images: dict[str, int] = {}
+    splits: list[str] = []
+    truths = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+    def triples() -> Iterable[tuple[int, str, bool]]:
+        for number, row in enumerate(read_rows(path), 1):
+            image, question = row.get("image"), row.get("question")
+            label, split = (str(row.get(name)).strip().lower() for name in ("relevant", "split"))
+            if row.problem or not (image and question and label in truths and split in ("train", "val", "test")):
+                needs = "an image, a question, relevant (true or false) and split (train, val or test)"
+                raise AskanceError(row.problem or f"Row {number} of {path} needs {needs}.")
+            photo = images.setdefault(str(image).strip(), len(images))
+            if photo == len(splits):
+                splits.append(split)
+            if splits[photo] != split:
+                raise AskanceError(f"{image} is in both {splits[photo]} and {split}. Split by photo.")
+            yield photo, str(question), truths[label]
+
+    rows = Rows.of(Gallery([]), triples())
+    rows.gallery.photos = [Photo(photos / image) for image in images]
+    return {split: rows[np.array(splits, str)[rows.photos] == split] for split in ("train", "val", "test")}

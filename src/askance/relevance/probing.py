@@ -1,0 +1,53 @@
+"""Lets an answerer settle unsure premises with yes/no questions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from askance.errors import AskanceError
+from askance.inputs.photos import Photo
+from askance.models.answerers import Model
+from askance.models.replies import Reply
+from askance.questions.answers import yes_or_no
+from askance.questions.lexicon import with_article
+from askance.questions.premises import Claim
+from askance.relevance.verifier import NEVER, Finding, log_odds
+
+YES_NO = ("yes", "no")
+# Called false only when the guard leans that way too and their log odds add up to less than this.
+CONVICTION = -4.0
+
+
+def existence_question(noun: str, phrase: str = "") -> str:
+    return f"Is there {with_article(phrase or noun, noun)} in the image?"
+
+
+def yes_log_odds(reply: Reply) -> float:
+    if reply.probabilities is not None and reply.probabilities.sum() > 0.2:
+        return log_odds(float(reply.probabilities[0] / reply.probabilities.sum()))
+    return {True: 3.0, False: -3.0, None: 0.0}[yes_or_no(reply.answer)]
+
+
+def _probe(claim: Claim) -> str:
+    other = f"{claim.noun} {claim.modifier} the {claim.other}"
+    return existence_question(claim.noun, other if claim.order == 3 else claim.text)
+
+
+def settle(
+    model: Model, rows: Sequence[tuple[Photo, tuple[Finding, ...]]], is_unsure: Callable[[Finding], bool]
+) -> list[tuple[Finding, ...] | AskanceError]:
+    probes = [(photo, _probe(f.claim)) for photo, findings in rows for f in findings if is_unsure(f)]
+    replies = iter(model.replies(probes, YES_NO))
+    settled: list[tuple[Finding, ...] | AskanceError] = []
+    for _, findings in rows:
+        updated, failure = [], None
+        for finding in findings:
+            reply = next(replies) if is_unsure(finding) else None
+            if isinstance(reply, Reply):
+                logit = finding.logit + yes_log_odds(reply)
+                margin = -NEVER - 1 if logit < CONVICTION and finding.logit < 0 else finding.margin
+                finding = replace(finding, logit=logit, margin=margin, reliable=True)
+            elif reply:
+                failure = reply
+            updated.append(finding)
+        settled.append(failure or tuple(updated))
+    return settled

@@ -1,0 +1,1 @@
+"""`askance audit`: does a model look at the photo?"""

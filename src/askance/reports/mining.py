@@ -1,0 +1,96 @@
+"""Writes mined data sets, with their counts, their shortcut scores and a sheet of samples."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from askance.counterexamples.examples import Example
+from askance.errors import AskanceError
+from askance.inputs.tables import write_rows
+from askance.learning.metrics import Figure, balanced_accuracy
+from askance.relevance.classifiers.rows import Rows
+from askance.relevance.classifiers.shortcuts import image_only, question_only
+from askance.relevance.corpus import Corpus
+from askance.relevance.mining import Mined
+from askance.reports.page import Page, Strip
+
+SAMPLES, SHORTCUT_ROWS = 24, 200_000
+_TEXT = pa.string()
+PREMISE_COLUMNS = {"image": _TEXT, "question": _TEXT, "relevant": pa.bool_(), "order": pa.int64()} | dict.fromkeys(
+    ("premise", "evidence", "split", "labelled_by"), _TEXT
+)
+EXAMPLE_COLUMNS = dict.fromkeys(
+    ("image", "question", "answer", "counterexample", "counterexample_answer", "kind", "split", "labelled_by"), _TEXT
+) | {"rank": pa.int64(), "neighbours": pa.list_(_TEXT)}
+
+
+def shortcut_scores(corpus: Corpus, rows: Rows, encoder: str) -> dict[str, Figure | None]:
+    """Balanced accuracy on the test photos' rows, after training on the training photos'."""
+    train, test = (rows[(corpus.splits == split)[rows.photos]].sample(SHORTCUT_ROWS) for split in ("train", "test"))
+    if not (len(train) and len(test)):
+        return {}
+    scores = {"question-only": question_only(train, test), "image-only": image_only(train, test, encoder)}
+    return {name: balanced_accuracy(some > 0, test.labels, test.photos) for name, some in scores.items()}
+
+
+def write_premises(
+    path: Path, corpus: Corpus, mined: Iterator[Mined], encoder: str
+) -> tuple[list[list[Any]], dict[str, Figure | None]]:
+    """Streams the rows out. Gives (split, order, relevant, irrelevant) counts, and the shortcut scores."""
+    counts: Counter[tuple[str, int, bool]] = Counter()
+    samples: list[list[Mined]] = []
+    splits, generator, kept = corpus.splits.tolist(), random.Random(0), list[tuple[int, str, bool]]()
+
+    def records() -> Iterator[dict[str, Any]]:
+        for number, (_, grouped) in enumerate(groupby(mined, lambda row: (row.origin, row.question))):
+            group = list(grouped)
+            if (slot := generator.randint(0, number)) < SAMPLES * 4:  # a reservoir sample
+                samples.insert(slot, group)
+                del samples[SAMPLES * 4 :]
+            for row in group:
+                counts[splits[row.photo], row.order, row.relevant] += 1
+                kept.append(row[:3])
+                yield {"image": corpus.path(row.photo), "question": row.question, "relevant": row.relevant} | {
+                    **{"order": row.order, "premise": row.premise, "evidence": row.evidence},
+                    **{"split": splits[row.photo], "labelled_by": corpus.labelled_by},
+                }
+        if not kept:
+            raise AskanceError(
+                "Nothing could be mined: no question has a premise that a similar photo is known to lack."
+            )
+
+    write_rows(path, records(), PREMISE_COLUMNS)
+    strips: list[Strip] = []
+    for group in [group for group in samples if not all(row.relevant for row in group)][:SAMPLES]:
+        shown = [next((row for row in group if row.relevant == label), None) for label in (True, False)]
+        cards = [
+            (corpus.gallery.photos[r.photo], f"{'Applies' if r.relevant else 'Does not'}: {r.evidence}")
+            for r in shown
+            if r
+        ]
+        strips.append((group[0].question, cards))
+    page = Page("Mined false premises")
+    page.text(f"A random sample of {path.name}, {corpus.labelled_by}.")
+    page.strips(strips)
+    page.save(path.with_suffix(".html"))
+    table = [[s, o, counts[s, o, True], counts[s, o, False]] for s, o in sorted({key[:2] for key in counts})]
+    return table, shortcut_scores(corpus, Rows.of(corpus.gallery, kept), encoder)
+
+
+def write_examples(path: Path, corpus: Corpus, neighbours: np.ndarray, examples: Sequence[Example]) -> None:
+    def record(example: Example) -> dict[str, Any]:
+        around = [corpus.path(row) for row in neighbours[example.photo].tolist()]
+        asked = {"image": corpus.path(example.photo), "question": example.question, "answer": example.answer}
+        found = {"counterexample": around[example.target], "counterexample_answer": example.other_answer}
+        about = {"kind": example.kind, "split": example.split, "labelled_by": corpus.labelled_by}
+        return asked | found | about | {"rank": example.target + 1, "neighbours": around}
+
+    if not examples:
+        raise AskanceError("Nothing could be mined. Each split needs at least 25 photos, for 24 neighbours.")
+    write_rows(path, map(record, examples), EXAMPLE_COLUMNS)

@@ -1,0 +1,217 @@
+"""`reproduce relevance`: the tables of Prabhakar et al., Mahendru et al. and Ray et al., from raw files."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from askance.counterexamples.study import Study as VqaStudy
+from askance.errors import AskanceError
+from askance.learning.metrics import balanced_accuracy, mean
+from askance.relevance.classifiers import shortcuts
+from askance.relevance.classifiers.base import Settings
+from askance.relevance.classifiers.rows import Rows
+from askance.relevance.classifiers.stored import load_classifier, train_classifier
+from askance.relevance.evaluation import check_rows, weakest
+from askance.relevance.guard import Guard
+from askance.relevance.study import Study
+from askance.relevance.visual_study import compare_visual_classifiers
+from askance.reports import published
+from askance.reports.page import Page
+from askance.reports.stages import Stages, flat, write_json
+
+SHORTCUTS = ("majority", "question-only", "image-only")
+SEEING = ("logistic", "xgboost", "mlp", "relnet1", "relnet2", "relnet3", "relnet4", "vqa-bin")
+RAYS = ("entropy", "vqa-mlp", *(f"{name}{form}" for name in ("qc-sim", "qq-sim") for form in ("", "-mean", "-counts")))
+DATASETS = ("first-order", "second-order", "qrpe", "vtfq")
+FOLDS = 4
+GUARD_ROWS = 20_000
+
+
+def figures(said: np.ndarray, rows: Rows) -> dict[str, Any]:
+    found = {"accuracy": mean(said == rows.labels, rows.photos)}
+    found["balanced_accuracy"] = balanced_accuracy(said, rows.labels, rows.photos)
+    return {name: figure for name, figure in found.items() if figure}
+
+
+def _shortcut(name: str, encoder: str, train: Rows, test: Rows) -> np.ndarray:
+    if name == "majority":
+        return np.full(len(test), train.labels.mean() >= 0.5)
+    return (
+        shortcuts.question_only(train, test) if name == "question-only" else shortcuts.image_only(train, test, encoder)
+    ) > 0
+
+
+class Reproduction:
+    def __init__(self, study: Study, output: Path, caption_limit: int | None = None) -> None:
+        self.study, self.settings, self.output, self.caption_limit = study, study.settings, output, caption_limit
+        given = {kind: sorted(texts.items()) for kind, texts in study.descriptions.items()}
+        self.stages = Stages(output, study.data.fingerprint(), asdict(self.settings), given)
+        self.tests = {
+            name: rows for name in ("first-order", "qrpe", "vtfq") if len(rows := study.dataset(name)["test"])
+        }
+
+    def _trained(
+        self, name: str, settings: Settings, train: Rows, validations: list[Rows], label: str = ""
+    ) -> Callable[[Rows], np.ndarray]:
+        def make(path: Path) -> None:
+            rows, checks = self.study.for_training(name, train), [self.study.for_training(name, v) for v in validations]
+            train_classifier(name, settings, rows, checks, path.with_suffix(".state")).save(path)
+
+        model = load_classifier(self.stages.file(f"{name}{label}", make))
+        return lambda rows: model.predict(rows) >= 0.5
+
+    def _second_order(self, name: str) -> dict[str, Any]:
+        """Cross-validated by photo; a fifth of each fold's training photos validates."""
+        rows = self.study.attributes
+        said = np.zeros(len(rows), bool)
+        for others, own in shortcuts.folds(rows, rows.photos, FOLDS):
+            if name in SHORTCUTS:
+                said[own] = _shortcut(name, self.settings.encoder, others, rows[own])
+                continue
+            train, held = shortcuts.folds(others, others.photos, 5)[0]
+            settings = replace(self.settings, epochs=self.settings.epochs or (None if name == "xgboost" else 10))
+            said[own] = train_classifier(name, settings, train, [others[held]]).predict(rows[own]) >= 0.5
+        return figures(said, rows)
+
+    def _seeing(self, name: str) -> dict[str, Any]:
+        mined, vtfq = self.study.mined[0], self.study.vtfq
+        predict: Callable[[Rows], np.ndarray] = partial(_shortcut, name, self.settings.encoder, mined["train"])
+        if name not in SHORTCUTS:
+            predict = self._trained(name, self.settings, mined["train"], [mined["val"]])
+        results = {dataset: figures(predict(rows), rows) for dataset, rows in self.tests.items()}
+        if name in SHORTCUTS and len(vtfq["train"]) and "vtfq" in results:  # a shortcut belongs to its own data set
+            results["vtfq"] = figures(_shortcut(name, self.settings.encoder, vtfq["train"], vtfq["test"]), vtfq["test"])
+        return results | ({"second-order": self._second_order(name)} if len(self.study.attributes) else {})
+
+    def _few(self, rows: Rows) -> Rows:
+        """The rows of the first photos, when describing them all would take too long."""
+        return rows[np.isin(rows.photos, list(dict.fromkeys(rows.photos.tolist()))[: self.caption_limit])]
+
+    def _qpc(self) -> dict[str, Any]:
+        mined, test = self.study.mined[0], self._few(self.tests["qrpe"])
+        return {"qrpe": figures(self._trained("qpc-sim", self.settings, mined["train"], [mined["val"]])(test), test)}
+
+    def _mutan(self, path: Path) -> None:
+        study, settings = self.study, self.settings
+        vqa = VqaStudy(study.data, study.corpus, settings.encoder, settings.published, settings.epochs)
+        vqa.trained_mutan(path.with_suffix(".state")).save(path)
+
+    def _ray(self, name: str) -> dict[str, Any]:
+        """Trained on VTFQ itself. Its validation photos are few, so a fifth of its training photos validates instead."""
+        vtfq, settings, label = self.study.vtfq, self.settings, ""
+        if name in ("entropy", "vqa-mlp"):
+            settings = replace(settings, answerer=str(self.stages.file("mutan", self._mutan).absolute()))
+        if name.startswith("qq"):
+            vtfq, label = {split: self._few(rows) for split, rows in vtfq.items()}, f" {self.caption_limit}"
+        train, held = shortcuts.folds(vtfq["train"], vtfq["train"].photos, 5)[0]
+        predict = self._trained(name, settings, train, [vtfq["train"][held]], label)
+        return {"vtfq": figures(predict(vtfq["test"]), vtfq["test"])}
+
+    def _guard(self) -> dict[str, Any]:
+        """Only on test photos, since the guard was trained on the others' labels."""
+        guard, results = Guard(), {}
+        for dataset in DATASETS:
+            rows = self.study.dataset(dataset)["test"].sample(GUARD_ROWS)
+            checks = check_rows(guard, rows)
+            scores = [check.relevance or 0 if dataset == "vtfq" else weakest(check) for check in checks]
+            results[dataset] = figures(np.array(scores) >= 0.5, rows)
+        return results
+
+    def _results(self) -> dict[str, dict[str, Any]]:
+        jobs: dict[str, Callable[[], Any]] = {name: partial(self._seeing, name) for name in (*SHORTCUTS, *SEEING)}
+        jobs["guard"] = self._guard
+        if len(self.study.vtfq["train"]) and "vtfq" in self.tests:
+            jobs |= {name: partial(self._ray, name) for name in RAYS}
+        if "qrpe" in self.tests:
+            jobs["qpc-sim"] = self._qpc
+        limited = {name: f"{name} {self.caption_limit}" for name in jobs if name.startswith(("qq", "qpc"))}
+        return {name: self.stages.run(limited.get(name, name), job) for name, job in jobs.items()}
+
+    def run(self) -> list[dict[str, Any]]:
+        if not len(self.study.mined[0]["train"]):
+            raise AskanceError(
+                f"{self.study.data.root} gives no training rows. It needs VQA questions and COCO's labels."
+            )
+        settings = self.settings
+        visual = self.stages.run(
+            "visual", lambda: compare_visual_classifiers(self.study.data, settings.published, settings.epochs)
+        )
+        results = self._results()
+        # The published choice of n-gram length stands for pos-logistic; the report shows all three.
+        named = {name.removesuffix(", 2-grams"): {"visual": one} for name, one in visual.items()}
+        rows = [
+            {"model": model, "dataset": dataset, "rows": one["accuracy"].count, **flat(one)}
+            for model, by_dataset in (*named.items(), *results.items())
+            for dataset, one in by_dataset.items()
+            if "balanced_accuracy" in one
+        ]
+        variants = [row for row in rows if row["model"].endswith(("-grams", "-mean", "-counts", "vqa-mlp"))]
+        write_json(self.output / "results.json", [row for row in rows if row not in variants])
+        write_json(self.output / "details.json", variants)
+        self._page(visual, results).save(self.output / "report.html")
+        return [row for row in rows if row not in variants]
+
+    def _page(self, visual: dict[str, Any], results: dict[str, dict[str, Any]]) -> Page:
+        page, study, settings = Page("Question relevance, reproduced"), self.study, self.settings
+        skipped = ", ".join(f"{count:,} of {name}" for name, count in study.data.skipped.items())
+        page.text(
+            f"Sizes: {'published' if settings.published else 'small, to fit this data and a small machine'}. Photos are "
+            f"encoded with {settings.encoder}. Rows skipped because their photos are not here: {skipped}. Small print "
+            "gives 95% intervals, resampling whole photos. docs/relevance.md lists each substitution.",
+            "Our mined rows are balanced for each question and the published ones are not, so only the QRPE figures "
+            "compare like with like. A model that does not beat the question-only row has not used the photo.",
+        )
+        page.heading("Visual or not")
+        measures = [f"{label}_{what}" for label in ("visual", "non_visual") for what in ("precision", "recall")]
+        page.table(
+            [
+                "Model",
+                "Balanced",
+                *(name.replace("_", " ").capitalize() for name in measures),
+                "Published, in that order",
+            ],
+            (
+                [
+                    name,
+                    *(one.get(m) for m in ("balanced_accuracy", *measures)),
+                    ", ".join(map(str, published.VISUAL.get(name, ()))),
+                ]
+                for name, one in visual.items()
+            ),
+        )
+        page.heading("Mined rows")
+        page.table(
+            ["Order", "Relevant", "Irrelevant", "Published relevant", "Published irrelevant"],
+            (
+                [order, *(f"{n:,}" for n in (*reversed(ours), *published.MINED.get(order, ())))]
+                for order, ours in study.mined[1].items()
+            ),
+        )
+        notes = {
+            "first-order": "Mined rows on test photos.",
+            "second-order": f"Attribute statements, cross-validated by photo in {FOLDS} folds; the guard on test photos only.",
+            "qrpe": f"Models are trained on the mined first-order rows. QPC-Sim is tested on captions by {settings.captioner}.",
+            "vtfq": "The shortcuts and Ray et al.'s baselines are trained on VTFQ's training photos, the rest on mined rows.",
+        }
+        for dataset, note in notes.items():
+            page.heading({"qrpe": "QRPE", "vtfq": "VTFQ"}.get(dataset, dataset.capitalize()))
+            page.text(note)
+            found = {name: one[dataset] for name, one in results.items() if one.get(dataset)}
+            page.table(
+                ["Model", "Rows", "Accuracy", "Balanced accuracy", "Published accuracy"],
+                (
+                    [
+                        name,
+                        f"{one['accuracy'].count:,}",
+                        one["accuracy"],
+                        one.get("balanced_accuracy"),
+                        published.RELEVANCE.get(name, {}).get(dataset),
+                    ]
+                    for name, one in found.items()
+                ),
+            )
+        return page

@@ -1,0 +1,55 @@
+"""Runs each stage of a reproduction once, and keeps its result for the next run."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+from askance.inputs.files import write_text
+from askance.inputs.folder import DataFolder
+from askance.inputs.progress import say
+from askance.learning.metrics import Figure
+from askance.models.cache import cache_key
+
+FULL_SIZE_FROM = 100_000  # photos
+
+
+def is_published(data: DataFolder, sizes: str) -> bool:
+    return sizes == "published" or (sizes == "auto" and len(data.split) >= FULL_SIZE_FROM)
+
+
+def flat(figures: dict[str, Figure]) -> dict[str, Any]:
+    """As `results.json` has them: each figure, and its interval under a name of its own."""
+    return {field: value for name, figure in figures.items() for field, value in figure.fields(name).items()}
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=1) + "\n")
+
+
+class Stages:
+    """Other data or settings get a folder of their own, so a stale stage is never picked up."""
+
+    def __init__(self, output: Path, *settings: object) -> None:
+        self.folder = output / "stages" / cache_key(*settings)[:12]
+
+    def path(self, name: str, suffix: str) -> Path:
+        return self.folder / f"{name.replace(' ', '-').replace('/', '-')}{suffix}"
+
+    def file(self, name: str, make: Callable[[Path], None]) -> Path:
+        """A checkpoint that `make` writes."""
+        if not (path := self.path(name, ".safetensors")).exists():
+            make(path)
+        return path
+
+    def run(self, name: str, job: Callable[[], Any]) -> Any:
+        """`job` gives JSON values and figures."""
+        if not (path := self.path(name, ".json")).exists():
+            started = time.monotonic()
+            write_text(path, json.dumps(job(), default=lambda figure: {"figure": astuple(figure)}))
+            say(f"{name}: {time.monotonic() - started:.0f} s")
+        return json.loads(
+            path.read_bytes(), object_hook=lambda item: Figure(*item["figure"]) if "figure" in item else item
+        )

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from askance.models.layers import Vocabulary
+from askance.relevance.classifiers import relnets, streaming
+from askance.relevance.classifiers.base import Settings
+from askance.relevance.classifiers.features import word_vectors
+from askance.relevance.classifiers.stored import load_classifier, train_classifier
+from askance.relevance.classifiers.tags import ngram_counts
+from benchmarks.literal import row_by_row_logistic, synthetic_rows
+
+PARAMETERS = {"mlp": 20_235_101, "relnet1": 7_246_969, "relnet2": 8_385_769, "relnet3": 4_769_449, "relnet4": 2_950_525}
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_published_parameter_counts(name):
+    network = relnets.RelNet(name, relnets.Sizes(), 5, 4096, Settings())
+    assert sum(p.numel() for p in network.parameters()) - network.embedding.weight.numel() == PARAMETERS[name]
+
+
+def test_streaming_logistic_regression_is_the_published_update():
+    generator = np.random.default_rng(0)
+    features, labels = generator.normal(size=(300, 5)), generator.random(300) < 0.5
+    blocks = [(features[:100], labels[:100]), (features[100:], labels[100:])]
+    expected = row_by_row_logistic(zip(features, labels, strict=True), 5, 0.1, 0.01)
+    np.testing.assert_allclose(streaming.streaming_logistic(blocks, 0.1, 0.01), expected)
+
+
+def test_ngrams_break_at_an_unknown_tag():
+    assert [ngram_counts([[0, 15, -1, 15, 15, 15]], n).shape[1] for n in (1, 2, 3)] == [16, 272, 4368]
+    counts = ngram_counts([[0, 15, -1, 15, 15, 15]], 3)
+    assert dict(zip(counts.indices.tolist(), counts.data.tolist(), strict=True)) == {
+        0: 1,
+        15: 4,
+        31: 1,
+        271: 2,
+        4367: 1,
+    }
+
+
+def test_glove_files(tmp_path):
+    (tmp_path / "glove.txt").write_text("the 1 2\ndog 3 4\ndog days 5 6\n")
+    table = word_vectors(Vocabulary(["dog", "cat"]), [], 300, str(tmp_path / "glove.txt"))
+    assert table.tolist() == [[0, 0], [0, 0], [3, 4], [0, 0]]
+
+
+@pytest.mark.parametrize("name", ["xgboost", "mlp", "relnet1", "relnet2", "relnet3", "relnet4", "vqa-bin"])
+def test_learns_what_neither_half_tells_and_survives_saving(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(streaming.Boosted, "IN_MEMORY", 1000)
+    rows = synthetic_rows(4000, 300, 40, 16)
+    model = train_classifier(name, Settings("synthetic", published=False, epochs=8), rows[:3000], [rows[3000:3500]])
+    model.save(tmp_path / "model.safetensors")
+    scores = load_classifier(tmp_path / "model.safetensors").predict(rows[3500:])
+    np.testing.assert_allclose(scores, model.predict(rows[3500:]))
+    assert ((scores > 0.5) == rows.labels[3500:]).mean() > 0.8

@@ -1,0 +1,114 @@
+"""Training and reproducing, end to end, on a tiny data folder."""
+
+import json
+
+import pytest
+from tiny_data import name_of
+
+from askance.learning.checkpoints import load_checkpoint
+
+FAKE = "python:fakes:by_brightness"
+
+
+@pytest.fixture
+def train(run, data, tmp_path):
+    def trained(model, *options, source=data):
+        run("train", model, "--data", source, "--output", tmp_path / f"{model}.safetensors", *options)
+        return tmp_path / f"{model}.safetensors"
+
+    return trained
+
+
+def test_trained_models_drop_into_ask_and_explain(run, train, data, library, photos):
+    mutan, cat = train("mutan", "--epochs", 40), photos / "cat.png"
+    assert run("ask", cat, "What is this?", "--model", mutan).startswith("cat")
+    for options in (["neuralcx", "--vqa", mutan, "--ablate", "Q"], ["neuralcx", "--vqa", FAKE], ["two-headed"]):
+        scorer = train(*options, "--epochs", 1)
+        explain = ["explain", cat, "What is this?", "--library", library.store.folder, "--scorer", scorer, "--json"]
+        assert len(json.loads(run(*explain, "--model", mutan))["counterexamples"]) == 3
+    assert "recall@5" in run("eval", scorer, "--data", data)
+
+
+def test_a_trained_classifier_drops_into_check(run, train, data, photos, tmp_path):
+    run("mine", "premises", "--data", data, "--output", tmp_path / "mined.csv")
+    guard = train("relnet2", "--epochs", 25, source=tmp_path / "mined.csv")
+    printed = run(
+        "check",
+        photos / "cat.png",
+        "What color is the cat?",
+        "What color is the cup?",
+        "--guard",
+        guard,
+        "--budget",
+        0.02,
+    )
+    assert printed.splitlines() == ["ok", "false premise   I don't see a cup in this photo."]
+    assert "qrpe" in run("eval", guard, "--data", data)
+
+
+def test_fine_tunes_another_encoder_and_validates_on_two_sets(run, train, data, tmp_path):
+    table = tmp_path / "few.csv"
+    rows = [
+        f"val2014/{name_of(id_)},Where is the cat?,{id_ % 4 == 0},{s}"
+        for s, first in (("train", 100), ("val", 200))
+        for id_ in (first, first + 1)
+    ]
+    table.write_text("\n".join(["image,question,relevant,split", *rows]))
+    options = ["--encoder", "microsoft/resnet-50", "--fine-tune", "--epochs", 1, "--photos", data, "--validate", table]
+    arrays, config = load_checkpoint(train("relnet4", *options, source=table), "relevance")
+    assert config["learnt"]["photo_width"] == 2048
+    assert any(name.startswith("photo_input.encoder") for name in arrays)
+    train("logistic", "--validate", "vtfq")
+
+
+def test_vqa_results_files(run, data, tmp_path):
+    printed = run(
+        "eval", "vqa", "--data", data, "--model", "python:fakes:brown", "--output", tmp_path / "results.json", "--json"
+    )
+    assert json.loads(printed.splitlines()[0])["figure"]["value"] == 25  # a quarter of the colours, half of the yes/no
+    assert run("eval", "vqa", "--data", data, "--results", tmp_path / "results.json", "--json") == printed
+
+
+def test_reproduce_counterexamples_and_resume(run, data, tmp_path):
+    command = [
+        "reproduce",
+        "counterexamples",
+        "--data",
+        data,
+        "--output",
+        tmp_path,
+        "--epochs",
+        1,
+        "--model",
+        FAKE,
+        "--limit",
+        12,
+    ]
+    run(*command)
+    rows = json.loads((tmp_path / "results.json").read_text())
+    models = {"random", "distance", "hard-negative", "embedding", "two-headed", "neuralcx", "askance"}
+    assert {(row["model"], row["dataset"]) for row in rows} == {(m, d) for m in models for d in ("human", "mined")}
+    assert {row["vqa"] for row in rows if row["model"] == "neuralcx"} == {
+        "untrained",
+        "pretrained",
+        "trainable",
+        "scratch",
+    }
+    assert ["Z"] in [row["ablated"] for row in rows]
+    assert all(0 <= row["recall@1"] <= row["recall@5"] <= 100 for row in rows)
+    assert "too small to tell" in (tmp_path / "report.html").read_text()
+    stages = {path: path.stat().st_mtime_ns for path in tmp_path.glob("stages/*/*")}
+    run(*command)
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.glob("stages/*/*")} == stages
+
+
+def test_reproduce_relevance(run, data, tmp_path):
+    run("reproduce", "relevance", "--data", data, "--output", tmp_path, "--epochs", 1, "--captioner", FAKE)
+    rows = {(row["model"], row["dataset"]): row for row in json.loads((tmp_path / "results.json").read_text())}
+    assert {model for model, _ in rows} == {
+        *("pos-logistic", "pos-lstm", "majority", "question-only", "image-only", "logistic", "xgboost", "mlp", "guard"),
+        *("relnet1", "relnet2", "relnet3", "relnet4", "vqa-bin", "qpc-sim", "entropy", "qc-sim", "qq-sim"),
+    }
+    assert {dataset for _, dataset in rows} == {"visual", "first-order", "second-order", "qrpe", "vtfq"}
+    assert rows["question-only", "qrpe"]["balanced_accuracy"] == 50 < rows["guard", "qrpe"]["balanced_accuracy"]
+    assert "74.48" not in (tmp_path / "report.html").read_text()  # an unverified figure
