@@ -12,7 +12,7 @@ from askance.inputs.photos import Photo
 from askance.inputs.relevance_sets import read_false_premise_replies
 from askance.inputs.vqa import read_all_questions, read_questions
 from askance.learning.metrics import mean
-from askance.questions.answers import vqa_accuracy, yes_or_no
+from askance.questions.answers import vqa_accuracy
 from askance.questions.corrections import is_correction
 from askance.questions.premises import read_question
 from askance.relevance.probing import existence_question
@@ -79,19 +79,13 @@ def existence(data, scratch):
 
 
 def corrections(data, scratch):
-    """HaloQuest's replies to questions that have a premise should be corrections; people's VQA answers should not."""
+    """HaloQuest's replies to open questions with a premise should be corrections; people's VQA answers should not."""
     folder = DataFolder(data)
     premise = cache(lambda question: " ".join(claim.noun for claim in read_question(question).claims))
     held = [(q, reply) for q, reply in read_false_premise_replies(folder) if zlib.crc32(q.encode()) % 2]
-    held = [(q, reply) for q, reply in held if q.lower().startswith(("what", "wh", "how")) and premise(q)]
-    print(
-        f"{len(held)} HaloQuest replies: {mean([not is_correction(r, premise(q)) for q, r in held], [q for q, _ in held])} missed"
-    )
-    fair = [
-        row
-        for row in read_all_questions(folder)[:30_000]
-        if row.answer_type == "other" and yes_or_no(row.answer) is None
-    ]
-    print(
-        f"{len(fair)} VQA answers: {mean([is_correction(row.answer, premise(row.question)) for row in fair])} taken for corrections"
-    )
+    held = [(q, reply) for q, reply in held if q.lower().startswith(("wh", "how")) and premise(q)]
+    missed = mean([not is_correction(reply, premise(q)) for q, reply in held], [q for q, _ in held])
+    print(f"{len(held)} HaloQuest replies: {missed} missed")
+    fair = [row for row in read_all_questions(folder)[:30_000] if row.answer_type == "other"]
+    mistaken = mean([is_correction(row.answer, premise(row.question)) for row in fair])
+    print(f"{len(fair)} VQA answers: {mistaken} taken for corrections")

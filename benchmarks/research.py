@@ -104,13 +104,12 @@ def streaming(data, scratch):
 
     rows, model = synthetic_rows(ROWS, PHOTOS, 50_000, 768), Logistic("logistic", Settings("synthetic"))
     model.survey(rows)
-    blocks = model.blocks(rows, shuffle=True)
-    ours = seconds(lambda: streaming_logistic(blocks(model.BLOCK), 0.01, DECAY))
+    ours = seconds(partial(streaming_logistic, model.blocks(rows, shuffle=True)(model.BLOCK), 0.01, DECAY))
     photos, questions = model.halves(rows)
     some = zip(rows.photos[:200_000].tolist(), rows.questions.tolist(), rows.labels.tolist(), strict=False)
     joined = ((np.concatenate([photos[photo], questions[question]]), label) for photo, question, label in some)
     peer = seconds(partial(row_by_row_logistic, joined, 401, 0.01, DECAY)) * ROWS / 200_000
     report("logistic regression, 3.7 million rows", ours, peer, own_peak(), "peer: a NumPy loop, from 200,000 rows")
-    del blocks, photos, questions, joined
+    del photos, questions, joined
     boosted = Boosted("xgboost", Settings("synthetic", epochs=2))
     report("XGBoost, 3.7 million rows, 2 rounds", seconds(partial(boosted.fit, rows, [rows[:2000]])), memory=own_peak())

@@ -40,8 +40,9 @@ def command(*arguments):
 
 def report(job, ours, peer=None, memory=None, note=""):
     """`ours` and `peer` are seconds for the same work."""
+    size = f"{memory:.2f} GB" if memory else ""
     against = f"peer {1000 * peer:9.1f} ms  {peer / ours:6.1f}×" if peer else ""
-    print(f"{job:<52}{1000 * ours:9.1f} ms  {against:<27}{f'{memory:.2f} GB' if memory else '':<9}{note}", flush=True)
+    print(f"{job:<52}{1000 * ours:9.1f} ms  {against:<27}{size:<9}{note}", flush=True)
 
 
 def fresh_photos(data, folder, count, size=None):

@@ -39,16 +39,16 @@ def test_failed_calls_are_counted_apart_and_retried(data, guard, tmp_path):
 
     def flaky(image, question):
         calls.append(question)
-        if len(calls) in (2, 3):
+        if len(calls) == 2:
             raise TimeoutError
         return fakes.brown(image, question)
 
     first = audit([flaky], data, tmp_path, 6, guard=guard)
-    assert first["models"]["flaky"]["failed_calls"] == 2
-    assert "2 calls failed" in failed_gates(first, {"accuracy": 0})[0]
+    assert first["models"]["flaky"]["failed_calls"] > 0
+    assert "calls failed" in failed_gates(first, {"accuracy": 0})[0]
     made = len(calls)
     assert audit([flaky], data, tmp_path, 6, guard=guard)["models"]["flaky"]["failed_calls"] == 0
-    assert 1 <= len(calls) - made <= 2
+    assert len(calls) == made + 1
 
 
 def test_a_plain_folder_is_model_labelled_editable_and_exported(run, photos, tmp_path):

@@ -116,5 +116,5 @@ def test_eval_reports_each_set_beside_the_question_alone(run, data):
 
 
 def test_check_needs_no_pytorch(photos):
-    code = f"import sys, askance; askance.Guard().check({str(photos / 'cat.png')!r}, 'Where is the cat?'); sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    code = "import sys, askance; askance.Guard().check(sys.argv[1], 'Where is it?'); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code, photos / "cat.png"]).returncode == 0

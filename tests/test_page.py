@@ -11,7 +11,8 @@ expect.set_options(timeout=60_000)
 HAND_OVER = """([kind, bytes]) => {
   const data = new DataTransfer();
   data.items.add(new File([new Uint8Array(bytes)], "photo.jpg", { type: "image/jpeg" }));
-  document.dispatchEvent(kind === "drop" ? new DragEvent(kind, { dataTransfer: data }) : new ClipboardEvent(kind, { clipboardData: data }));
+  const Kind = kind === "drop" ? DragEvent : ClipboardEvent;
+  document.dispatchEvent(new Kind(kind, { dataTransfer: data, clipboardData: data }));
 }"""
 
 

@@ -1,16 +1,17 @@
-"""Trains the visual-or-not classifier: `python scripts/guard/visual.py DATA WORK [--leave-out]`.
+"""Trains the visual-or-not classifier: `python scripts/guard/visual.py DATA WORK`.
 
-With --leave-out it ships nothing, and scores each pair of sources after training without them.
+It then trains once more without each source, and scores that source against the other class's held-out questions.
 """
 
 import random
 import sys
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 import torch
+from store import descend, shuffled
 from torch.nn import functional
 
 from askance.inputs.files import WEIGHTS
@@ -19,13 +20,14 @@ from askance.inputs.relevance_sets import read_visual_or_not
 from askance.inputs.vqa import read_questions
 from askance.learning.checkpoints import save_checkpoint
 from askance.models.minilm import minilm
-from askance.questions.visual import BUCKETS, cue_ids, is_held_out, visual_logit
+from askance.questions.lexicon import singular
+from askance.questions.visual import ANCHORS, BUCKETS, CONCRETE, FAMILIAR, describe, is_held_out, visual_logit
 from askance.questions.words import plain
 from askance.relevance.categories import CATEGORIES
 
 PER_SOURCE = {"vqa": 40_000, "textvqa": 7000}
 # Stopping a fair question is the worse error, so the cut leans this far, in logits, towards visual.
-LEAN = 2.0
+LEAN = 0.7
 # The sources have almost no visual commands or polite padding, which would make both look non-visual.
 COMMANDS = [
     f"{verb} {what}{tail}"
@@ -51,63 +53,77 @@ def gather(data: DataFolder) -> dict[str, tuple[list[str], bool]]:
     return sources
 
 
-def features(texts: list[str], work: Path) -> tuple[torch.Tensor, list[list[int]]]:
+def features(texts: list[str], usage: dict[str, int], work: Path):
     store = work / f"meanings-{zlib.crc32(repr(texts).encode())}.npy"
     if not store.exists():
         np.save(store, minilm().vectors(texts))
-    return torch.tensor(np.load(store)), [cue_ids(text) for text in texts]
+    described = [describe(text, usage) for text in texts]
+    return (
+        torch.tensor(np.load(store)),
+        [cues for cues, _ in described],
+        torch.tensor([signs for _, signs in described]),
+    )
 
 
-def logits(w, meanings, cues, training=False):
+def logits(w, meanings, cues, signs, training=False):
     lengths = torch.tensor([len(ids) for ids in cues])
     flat = torch.tensor([id_ for ids in cues for id_ in ids])
-    kept = functional.dropout(lengths.float().rsqrt().repeat_interleave(lengths), 0.3, training)
+    kept = functional.dropout(lengths.float().rsqrt().repeat_interleave(lengths), 0.5, training)
     pooled = functional.embedding_bag(flat, w["cues"], lengths.cumsum(0) - lengths, mode="sum", per_sample_weights=kept)
-    return visual_logit(w, functional.dropout(meanings, 0.15, training), pooled)
+    # Meaning and wording are each hidden half the time, so that it learns more than each source's topics.
+    shown = functional.dropout(torch.ones(2, len(cues), 1), 0.5, training)
+    return visual_logit(w, functional.dropout(meanings, 0.3, training) * shown[0], pooled * shown[1], signs)
 
 
 def train(parts):
-    """`parts` are (meanings, cues, visual), one for each source."""
+    """`parts` are (meanings, cues, signs, visual), one for each source."""
     torch.manual_seed(0)
-    meanings, cues = torch.cat([part[0] for part in parts]), [ids for part in parts for ids in part[1]]
-    labels = torch.cat([torch.full((len(part[1]),), float(part[2])) for part in parts])
-    shapes = {"cues": (BUCKETS, 16), "meaning": (384, 256), "mix": (16, 256), "bias": (256,), "out": (256,)}
-    scales = {"cues": 0.02, "meaning": 0.5, "mix": 0.2, "bias": 0, "out": 0.05}
-    w = {name: (torch.randn(shape) * scales[name]).requires_grad_() for name, shape in shapes.items()}
-    w["out_bias"] = torch.zeros((), requires_grad=True)
-    optimiser = torch.optim.AdamW(w.values(), weight_decay=0.02, fused=True)
-    batches = [batch for _ in range(4) for batch in torch.randperm(len(labels)).split(256)]
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=len(batches))
-    for batch in batches:
-        optimiser.zero_grad()
-        scores = logits(w, meanings[batch], [cues[n] for n in batch.tolist()], training=True)
-        functional.binary_cross_entropy_with_logits(scores, labels[batch]).backward()
-        optimiser.step()
-        schedule.step()
+    meanings, signs = (torch.cat([part[n] for part in parts]) for n in (0, 2))
+    cues = [ids for part in parts for ids in part[1]]
+    labels = torch.cat([torch.full((len(part[1]),), float(part[3])) for part in parts])
+    # The visual sources hold some plain trivia ("who wrote made in america"), which counts for little.
+    weights = torch.where(labels > 0, torch.where(signs[:, :ANCHORS].any(1), 1, 0.15), 1.4)
+    shapes = {"cues": (BUCKETS, 16), "meaning": (384, 128), "mix": (16, 128), "signs": (signs.shape[1], 128)}
+    shapes |= {"bias": (128,), "out": (128,), "out_bias": ()}
+    scales = {"cues": 0.02, "meaning": 0.3, "mix": 0.2, "signs": 0.3, "out": 0.05}
+    w = {name: (torch.randn(shape) * scales.get(name, 0)).requires_grad_() for name, shape in shapes.items()}
+
+    def loss(batch):
+        scores = logits(w, meanings[batch], [cues[n] for n in batch.tolist()], signs[batch], training=True)
+        return functional.binary_cross_entropy_with_logits(scores, labels[batch], weights[batch])
+
+    descend(
+        [{"params": list(w.values()), "weight_decay": 0.1}], shuffled(torch.arange(len(labels)), 512, 4), loss, 1e-2
+    )
     return {name: value.detach() + (LEAN if name == "out_bias" else 0) for name, value in w.items()}
 
 
-def main(data: DataFolder, work: Path, leave_out: bool) -> None:
-    learnt, held = {}, {}
-    for source, (texts, visual) in gather(data).items():
+def main(data: DataFolder, work: Path) -> None:
+    sources, learnt, held = gather(data), {}, {}
+    words = Counter(singular(word) for text in sources["vqa"][0] if not is_held_out(text) for word in text.split())
+    usage = {word: min(count, CONCRETE) for word, count in sorted(words.items()) if count >= FAMILIAR}
+    for source, (texts, visual) in sources.items():
         rng = random.Random(0)
         kept = [text for text in texts if source == "templates" or not is_held_out(text)]
         kept += [rng.choice(PADDING).format(text) for text in kept[: len(kept) // 12]]
-        learnt[source] = (*features(kept, work), visual)
-        held[source] = (*features([text for text in texts if is_held_out(text)], work), visual)
-
-    def recall(w, source):
-        meanings, cues, visual = held[source]
-        return ((logits(w, meanings, cues) > 0) == visual).float().mean().item()
-
-    if leave_out:
-        for pair in (("vizwiz", "clinc150"), ("textvqa", "natural-questions"), ("okvqa", "ray2016")):
-            w = train([part for source, part in learnt.items() if source not in pair])
-            print(", ".join(f"{source} {recall(w, source):.1%}" for source in pair), flush=True)
-        return
+        learnt[source] = (*features(kept, usage, work), visual)
+        held[source] = features([text for text in texts if is_held_out(text)], usage, work)
     w = train(list(learnt.values()))
-    save_checkpoint(WEIGHTS / "visual.safetensors", "visual", {k: v.half().numpy() for k, v in w.items()}, {})
+    save_checkpoint(
+        WEIGHTS / "visual.safetensors", "visual", {k: v.half().numpy() for k, v in w.items()}, {"usage": usage}
+    )
+
+    for left_out in sorted(sources.keys() - {"templates", "vqa"}):
+        w, visual = train([part for source, part in learnt.items() if source != left_out]), sources[left_out][1]
+        right = {
+            source: (logits(w, *held[source]) > 0) == sources[source][1] for source in held if source != "templates"
+        }
+        others = torch.cat([marks for source, marks in right.items() if sources[source][1] != visual])
+        recall = right[left_out].float().mean()
+        print(
+            f"{left_out} left out: recall {recall:.1%}, balanced {(recall + others.float().mean()) / 2:.1%}", flush=True
+        )
 
 
 if __name__ == "__main__":
-    main(DataFolder(sys.argv[1]), Path(sys.argv[2]), "--leave-out" in sys.argv)
+    main(DataFolder(sys.argv[1]), Path(sys.argv[2]))

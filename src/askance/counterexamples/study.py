@@ -42,7 +42,7 @@ class Sizes:
     seeds: int = 3
 
 
-SMALL = Sizes(300, 384, 128, 4, 64, 128, Schedule(8, 256, 1e-3), Schedule(4, 64, 5e-4), 1200, 2, 120, 5)
+SMALL = Sizes(300, 384, 128, 4, 64, 128, Schedule(8, 256, 1e-3), Schedule(4, 64, 5e-4), 1200, 2, 80, 5)
 
 
 class Study:

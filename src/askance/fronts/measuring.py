@@ -61,9 +61,7 @@ def vqa(
         questions = [row for row in annotated if row.version == version and row.question_id in ids]
         if len(questions) < len(ids):
             raise AskanceError(f"{results} has {len(ids) - len(questions):,} question ids that are not annotated here.")
-        say(
-            f"The results cover {len(ids):,} of the {sum(row.version == version for row in annotated):,} v{version} questions."
-        )
+        say(f"The results cover {len(ids):,} of {sum(row.version == version for row in annotated):,} questions.")
     else:
         tested = [row for row in read_questions(data) if data.split[row.image_id] == "test"]
         version = max((1, 2), key=lambda v: sum(row.version == v for row in tested))

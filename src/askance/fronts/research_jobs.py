@@ -31,6 +31,7 @@ from askance.relevance.corpus import public_corpus
 from askance.relevance.evaluation import Measure
 from askance.relevance.guard import Guard
 from askance.relevance.labelling import load_corpus
+from askance.relevance.visual_study import compare_visual_classifiers
 from askance.reports import counterexamples as counterexample_report
 from askance.reports import relevance as relevance_report
 from askance.reports.stages import is_published
@@ -63,7 +64,7 @@ class Request:
 
     def settings(self, published: bool) -> Settings:
         answerer = str(Path(self.vqa).absolute()) if self.vqa and Path(self.vqa).exists() else self.vqa or DEFAULT_MODEL
-        glove, captioner = self.glove and str(self.glove), self.captioner or DEFAULT_CAPTIONER
+        glove, captioner = str(self.glove) if self.glove else None, self.captioner or DEFAULT_CAPTIONER
         return Settings(
             self.encoder or DEFAULT_ENCODER,
             published,
@@ -82,9 +83,7 @@ class Request:
 
 def _published(data: DataFolder, sizes: str) -> bool:
     if not (published := is_published(data, sizes)) and sizes == "auto":
-        say(
-            f"With {len(data.split):,} labelled photos, the models use small sizes. --sizes published gives the papers'."
-        )
+        say(f"Using small sizes for {len(data.split):,} labelled photos. --sizes published gives the papers'.")
     return published
 
 
@@ -166,8 +165,13 @@ def train(request: Request) -> list[Measure]:
 def evaluate(
     data: DataFolder, subject: str, datasets: list[str], model: str | None, encoder: str | None, limit: int | None
 ) -> list[Measure]:
+    if subject == "visual":
+        compared = compare_visual_classifiers(data, is_published(data, "auto"))
+        return [Measure(name, what, figure) for name, some in compared.items() for what, figure in some.items()]
     if subject not in scorers.NAMES and not Path(subject).is_file():
-        raise AskanceError(f"{subject} is neither a checkpoint nor one of guard, vqa, {', '.join(scorers.NAMES)}.")
+        raise AskanceError(
+            f"{subject} is neither a checkpoint nor one of guard, vqa, visual, {', '.join(scorers.NAMES)}."
+        )
     kind = "scorer" if subject in scorers.NAMES else read_header(Path(subject))["kind"]
     if kind == "mutan":
         return vqa(data, subject, None, None, "official", limit)
@@ -199,9 +203,10 @@ def reproduce(request: Request, limit: int | None) -> list[Measure]:
             Measure(
                 row["dataset"],
                 f"{row['model']}, balanced",
-                Figure(row["balanced_accuracy"], *row["balanced_accuracy_interval"], row["rows"]),
+                Figure(row["balanced_accuracy"], low, high, row["rows"]),
             )
             for row in relevance_report.Reproduction(study, request.output, limit).run()
+            for low, high in [row["balanced_accuracy_interval"]]
         ]
     examples = counterexamples.Study(data, corpus, request.encoder or DEFAULT_ENCODER, published, request.epochs, limit)
     table = counterexample_report.Reproduction(examples, request.output, request.vqa or DEFAULT_MODEL).run().table

@@ -20,14 +20,15 @@ def _name(thing: dict[str, Any]) -> str:
 
 def read_scene_facts(data: DataFolder) -> dict[int, set[tuple[str, ...]]]:
     """For each photo that is here: (object,), (object, attribute) and (subject, relation, object)."""
-    coco, facts = read_coco_ids(data), defaultdict(set)
+    coco = read_coco_ids(data)
+    facts: dict[int, set[tuple[str, ...]]] = defaultdict(set)
     for field in ("objects", "attributes", "relationships"):
         for file in data.find(f"{field}.json"):
             with file.json() as content:
                 for image in content:
                     if coco.get(image["image_id"]) not in data.split:
                         continue
-                    found: set[tuple[str, ...]] = facts[coco[image["image_id"]]]
+                    found = facts[coco[image["image_id"]]]
                     for row in image[field]:
                         if field == "relationships":
                             found.add((_name(row["subject"]), row["predicate"].strip().lower(), _name(row["object"])))

@@ -60,7 +60,7 @@ def read_complements(data: DataFolder) -> dict[int, int]:
 
 
 def read_neighbours(data: DataFolder) -> dict[int, list[int]]:
-    lists = {}
+    lists: dict[int, list[int]] = {}
     for file in data.find("mscoco_*_nn_images.json"):
         with file.json() as content:
             lists |= {int(id_): [int(other) for other in others] for id_, others in content.items()}

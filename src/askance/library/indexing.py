@@ -128,7 +128,7 @@ class _Run:
         changed = [path for path, stamp in self.found.items() if self.stored.get(path, ())[1:3] != stamp[:2]]
         self.report.unchanged = len(self.found) - len(changed)
         known = {digest for digest, *_ in self.stored.values()}
-        old, copies, new = {}, {}, {}
+        old, copies, new = {}, {}, dict[str, str]()
         for paths in in_batches("Reading", changed, 256):
             for path, digest in zip(paths, parallel(_digest, paths), strict=True):
                 if isinstance(digest, PhotoError):

@@ -66,9 +66,15 @@ class Network:
     """
 
     def __init__(
-        self, name: str, checkpoint: Checkpoint, build: Callable[[Graph], list[str]], device: str = "cpu"
+        self,
+        name: str,
+        checkpoint: Checkpoint,
+        build: Callable[[Graph], list[str]],
+        device: str = "cpu",
+        small: bool = False,
     ) -> None:
         self.name, self.checkpoint, self.build, self.device = name, checkpoint, build, device
+        self.small = small  # gains nothing from more than one thread
         self._sessions: dict[int, Callable[[dict[str, np.ndarray]], list[np.ndarray]]] = {}
         self._lock = threading.Lock()
 
@@ -103,7 +109,7 @@ class Network:
         return lambda inputs: session.run(None, inputs)
 
     def __call__(self, **inputs: Any) -> list[np.ndarray]:
-        threads = 1 if hasattr(_thread, "is_worker") or self.device != "cpu" else cores()
+        threads = 1 if self.small or hasattr(_thread, "is_worker") or self.device != "cpu" else cores()
         with self._lock:
             if threads not in self._sessions:
                 self._sessions[threads] = self._load(threads)

@@ -1,5 +1,6 @@
 """Runs a `Graph` with PyTorch, in half precision on a GPU."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +55,7 @@ _OPS: dict[str, Callable[..., Any]] = {
     "Transpose": lambda x, perm: x.permute(perm),
 }
 _OPS["SpikyDense"] = _OPS["Dense"]
+_DEVICE = threading.Lock()  # photos are decoded on many threads, and Metal takes work from only one
 _SHAPE_OPERANDS = ("ReduceSum", "Reshape", "TopK")
 
 
@@ -71,6 +73,10 @@ class TorchSession:
 
     @torch.inference_mode()
     def __call__(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        with _DEVICE:
+            return self._run(inputs)
+
+    def _run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         values = self._constants | {name: self._tensor(value) for name, value in inputs.items()}
         for node in self._nodes:
             result = self._ops[node.op](*(values[name] for name in node.inputs), **node.attributes)

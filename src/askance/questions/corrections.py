@@ -8,14 +8,15 @@ from askance.questions.lexicon import singular
 _NOT = r"(?:no|not|never|neither|without|0|nothing|nobody|\w+n't|cannot)"
 _UNSEEN = (
     r"(?:visible|present|shown|seen|pictured|depicted|appears?|exists?|see|shows?|contains?|includes?|depicts?"
-    r"|features?|there|any|applicable|in (?:this )?(?:image|photo|picture|scene|frame))"
+    r"|features?|displayed|mentioned|found|answered|answer|tell|determined?|enough|make out"
+    r"|there|any|applicable|in (?:this )?(?:image|photo|picture|scene|frame))"
 )
 _DENIALS = re.compile(
-    rf"^(?:0|nothing|nowhere|nobody|no 1|n a|unknown|invisible|absent)(?: |$)"
-    rf"|\bthere(?:'s| is| are| was| were)(?: actually)? (?:no|not|0)\b"
-    rf"|\b{_NOT} (?:\w+ )?{_UNSEEN}\b"
+    rf"^(?:0|nothing|nowhere|nobody|no 1|n a|unknown|unsure|neither|invisible|absent)(?: |$)"
+    rf"|\bthere(?:'s| is| are| was| were)(?: actually)? (?:no|not|0|nobody|only)\b"
+    rf"|\bthere (?:is|are|was|were)n't\b|\b{_NOT} (?:\w+ )?{_UNSEEN}\b"
     rf"|\b(?:not|\w+n't) (?:wearing|holding|carrying|have)\b|\b(?:has|have|wearing|holding|shows?|contains?|see) no\b"
-    rf"|^no \w|\b(?:absent|nowhere to be|out of frame)\b"
+    rf"|^no \w|\b(?:absent|missing from|only shows|nowhere to be|out of frame)\b"
 )
 # "No, it is brown" answers a yes/no question, and "no parking" reads a sign.
 _ANSWERS_IN_NO = re.compile(r"^\s*no(?:\s*[,.;]| (?:parking|smoking|entry|turns?|stopping|standing)\b)", re.IGNORECASE)

@@ -55,7 +55,7 @@ def _read_facts(data: DataFolder, row_of: dict[int, int]) -> dict[int, set[Claim
         first, _, last = name.rpartition(" ")
         return f"{first} {singular(last)}".strip()
 
-    facts = defaultdict(set)
+    facts: dict[int, set[Claim]] = defaultdict(set)
     for id_, tuples in read_scene_facts(data).items():
         facts[row_of[id_]] |= {Claim(noun(t[0]), t[1], noun(t[2]) if t[2:] else "") for t in tuples if t[1:]}
     for row in read_statements(data):

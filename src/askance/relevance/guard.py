@@ -130,7 +130,7 @@ class Guard:
         digests = dict(zip(photos, parallel(_identity, photos), strict=True))
         distinct = {digest: photo for photo, digest in digests.items()}
         looks = dict(zip(distinct, parallel(self.look, distinct.values()), strict=True))
-        evidence = parallel(lambda pair: self.weigh(pair[0] and looks[digests[pair[0]]], pair[1]), pairs)
+        evidence = parallel(lambda pair: self.weigh(looks[digests[pair[0]]] if pair[0] else None, pair[1]), pairs)
         judged = {n: (photo, question) for n, (photo, question) in enumerate(pairs) if photo and evidence[n].seen}
         if self._trained and judged:
             for n, relevance in zip(judged, self._trained.relevance(list(judged.values())).tolist(), strict=True):

@@ -165,17 +165,11 @@ class Verifier:
         text = plain(question)
         words, meaning = text.split(), minilm().vector(text)[None]
         match, typical = heads.match_logits(self.w, np.stack([seen["vector"], self.w["photo_mean"]]), meaning)[:, 0]
-        assumed = [finding.logit for finding in findings]
-        asked = [self.presence(seen, noun) for noun in reading.asked]
-        features = [match, typical, min(self.presence(seen, "person"), 1) if _PEOPLE.intersection(words) else 1]
-        for logits in (assumed, asked):
-            features += [
-                bool(logits),
-                np.clip(min(logits), -8, 4) if logits else 0,
-                sum(np.minimum(logits, 0).clip(-4)),
-            ]
-        features += [np.clip(max(assumed + asked, default=0), -4, 4), "there" in words[:2], len(words) ** 0.5, 1]
-        return [float(feature) for feature in features]
+        person = min(self.presence(seen, "person"), 1) if _PEOPLE.intersection(words) else 1
+        features = [match, typical, person, "there" in words[:2], len(words) ** 0.5]
+        for logits in ([f.logit for f in findings], [self.presence(seen, noun) for noun in reading.asked]):
+            features += [bool(logits), np.clip(min(logits, default=0), -6, 3), sum(np.clip(logits, -4, 0))]
+        return [*map(float, features), *(2 * meaning[0]).tolist(), 1.0]
 
     def relevance(self, seen: Arrays, question: str, reading: Reading, findings: list[Finding]) -> float:
         return sigmoid(np.dot(self.relevance_features(seen, question, reading, findings), self.config["relevance"]))

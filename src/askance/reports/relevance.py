@@ -101,7 +101,7 @@ class Reproduction:
         vqa.trained_mutan(path.with_suffix(".state")).save(path)
 
     def _ray(self, name: str) -> dict[str, Any]:
-        """Trained on VTFQ itself. Its validation photos are few, so a fifth of its training photos validates instead."""
+        """Trained on VTFQ itself. Its validation photos are few, so a fifth of its training photos validates."""
         vtfq, settings, label = self.study.vtfq, self.settings, ""
         if name in ("entropy", "vqa-mlp"):
             settings = replace(settings, answerer=str(self.stages.file("mutan", self._mutan).absolute()))
@@ -159,7 +159,8 @@ class Reproduction:
         page, study, settings = Page("Question relevance, reproduced"), self.study, self.settings
         skipped = ", ".join(f"{count:,} of {name}" for name, count in study.data.skipped.items())
         page.text(
-            f"Sizes: {'published' if settings.published else 'small, to fit this data and a small machine'}. Photos are "
+            f"Sizes: {'published' if settings.published else 'small, to fit this data and a small machine'}. "
+            "Photos are "
             f"encoded with {settings.encoder}. Rows skipped because their photos are not here: {skipped}. Small print "
             "gives 95% intervals, resampling whole photos. docs/relevance.md lists each substitution.",
             "Our mined rows are balanced for each question and the published ones are not, so only the QRPE figures "
@@ -193,9 +194,9 @@ class Reproduction:
         )
         notes = {
             "first-order": "Mined rows on test photos.",
-            "second-order": f"Attribute statements, cross-validated by photo in {FOLDS} folds; the guard on test photos only.",
-            "qrpe": f"Models are trained on the mined first-order rows. QPC-Sim is tested on captions by {settings.captioner}.",
-            "vtfq": "The shortcuts and Ray et al.'s baselines are trained on VTFQ's training photos, the rest on mined rows.",
+            "second-order": f"Attribute statements, in {FOLDS} folds by photo; the guard on test photos only.",
+            "qrpe": f"Trained on mined first-order rows. QPC-Sim is tested on captions by {settings.captioner}.",
+            "vtfq": "The shortcuts and Ray et al.'s baselines are trained on VTFQ, the rest on mined rows.",
         }
         for dataset, note in notes.items():
             page.heading({"qrpe": "QRPE", "vtfq": "VTFQ"}.get(dataset, dataset.capitalize()))

@@ -20,4 +20,3 @@ Device = Annotated[str | None, Option(help="auto, cpu, cuda or mps.  [default: a
 LibraryPath = Annotated[str, Option("--library", metavar="LIB", help="The library's folder.")]
 Data = Annotated[Path, Option(help="The folder with the data sets.")]
 Encoder = Annotated[str | None, Option(help="The photo encoder, by hub id or path.  [default: SigLIP]")]
-Limit = Annotated[int | None, Option(min=1, help="Use at most this many test examples of each kind.")]

@@ -1,5 +1,6 @@
 """The commands for building data sets, training, measuring and auditing."""
 
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -29,6 +30,15 @@ def _research() -> Any:
     return research_jobs
 
 
+def _use_device(device: str | None) -> None:
+    if device:
+        os.environ["ASKANCE_DEVICE"] = device
+
+
+# For commands whose models are made in many places, the choice travels in the environment.
+Device = Annotated[str | None, Option(callback=_use_device, help="auto, cpu, cuda or mps.  [default: auto]")]
+
+
 def _corpus(data: Path, output: Path, model: str | None, limit: int | None) -> Any:
     _research()
     from askance.inputs.folder import DataFolder
@@ -56,6 +66,7 @@ def premises(
     encoder: o.Encoder = None,
     model: Labeller = None,
     limit: PhotoLimit = None,
+    device: Device = None,
 ) -> None:
     """Pair questions with look-alike photos in which one premise is false."""
     _, corpus = _corpus(data, output, model, limit)
@@ -73,7 +84,12 @@ def premises(
 
 @mine.command()
 def counterexamples(
-    data: Source, output: Table, encoder: o.Encoder = None, model: Labeller = None, limit: PhotoLimit = None
+    data: Source,
+    output: Table,
+    encoder: o.Encoder = None,
+    model: Labeller = None,
+    limit: PhotoLimit = None,
+    device: Device = None,
 ) -> None:
     """Build VQA-CX from people's pairs, and mine more examples from other labels."""
     folder, corpus = _corpus(data, output, model, limit)
@@ -110,9 +126,10 @@ def train(
     captions: Captions = None,
     captioner: Captioner = None,
     seed: Annotated[int, Option(min=0)] = 0,
+    device: Device = None,
 ) -> None:
     """Train one model. A run that was stopped resumes from its last epoch."""
-    chosen = dict(locals())
+    chosen = {name: value for name, value in locals().items() if name != "device"}
     jobs = _research()
     jobs.print_figures(jobs.train(jobs.Request(**chosen)))
     print(printable(f"Wrote {output}."))
@@ -120,7 +137,9 @@ def train(
 
 def evaluate(
     data: o.Data,
-    subject: Annotated[str, Argument(help="guard, vqa, a scorer's name, or the path of a checkpoint.")] = "guard",
+    subject: Annotated[
+        str, Argument(help="guard, vqa, visual, a scorer's name, or the path of a checkpoint.")
+    ] = "guard",
     dataset: Annotated[list[str] | None, Option(help="Only this data set; may repeat.")] = None,
     split: Annotated[Literal["val", "test"], Option(help="Guard: whose photos to use.")] = "test",
     guard: o.GuardPath = None,
@@ -133,6 +152,7 @@ def evaluate(
     encoder: o.Encoder = None,
     limit: Annotated[int | None, Option(min=1, help="Use at most this many photos or examples.")] = None,
     as_json: o.Json = False,
+    device: Device = None,
 ) -> None:
     """Measure the guard, an answerer, a scorer or a trained model, with 95% intervals."""
     from askance.fronts import measuring
@@ -161,6 +181,7 @@ def reproduce(
     captions: Captions = None,
     captioner: Captioner = None,
     limit: Annotated[int | None, Option(min=1, help="At most this many test examples, or described photos.")] = None,
+    device: Device = None,
 ) -> None:
     """Rebuild the published tables from raw files."""
     jobs = _research()
@@ -179,6 +200,7 @@ def audit(
     labeller: Annotated[str | None, Option(help="The answerer that labels a plain folder.")] = None,
     export: Annotated[bool, Option("--export", help="Also write an image folder and an lmms-eval task.")] = False,
     guard: o.GuardPath = None,
+    device: Device = None,
 ) -> None:
     """Does this model look at the photo? Measures look-alikes, false premises and what the guard adds."""
     with needs_extra("audit", "An audit"):

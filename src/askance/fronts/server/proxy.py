@@ -51,7 +51,9 @@ def proxy_routes(service: Service, upstream: Upstream | None) -> APIRouter:
             body = None
         turn = chat.read_turn(body)
         check = NOT_CHECKED if turn.unchecked else await _check(service, turn)
-        headers = {VERDICT: "unchecked", REASON: turn.unchecked} if turn.unchecked else {VERDICT: check.verdict}
+        headers: dict[str, str] = {VERDICT: check.verdict}
+        if turn.unchecked:
+            headers = {VERDICT: "unchecked", REASON: turn.unchecked}
         if check.error:
             headers[REASON] = "unreadable-photo" if isinstance(check.error, PhotoError) else "guard-failed"
         service.verdicts.labels("chat", headers[VERDICT]).inc()

@@ -98,8 +98,10 @@ def public_tests(data: DataFolder, limit: int) -> list[Test]:
 
 
 def mined_tests(corpus: Corpus, limit: int) -> list[Test]:
-    def test(section: str, photo: int, question: str, expected: str, *about: str) -> Test:
-        return Test(section, corpus.path(photo), question, expected, *(*about, "", "", "")[:3], corpus.labelled_by)
+    def test(
+        section: str, photo: int, question: str, expected: str, group: str = "", kind: str = "", premise: str = ""
+    ) -> Test:
+        return Test(section, corpus.path(photo), question, expected, group, kind, premise, corpus.labelled_by)
 
     answered = _first((asked for asked in corpus.questions if asked.answer), limit)
     tests = [test("answer", asked.photo, asked.question, asked.answer, "", "other") for asked in answered]

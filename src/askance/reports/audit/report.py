@@ -21,9 +21,9 @@ _SENTENCES = (
     ("with_guard", "fair_questions_stopped", "The guard also stops {} of fair questions."),
 )
 _NOTES = {
-    "answers": "VQA accuracy. What a model scores with another photo, or a blank one, it knows from the question alone.",
-    "look_alikes": "One question about two similar photos with different answers. Recall is how often its probabilities "
-    "pick the partner out of 24 neighbours; distance is the same for nearest-first.",
+    "answers": "VQA accuracy. What a model scores with another photo, or a blank one, comes from the question.",
+    "look_alikes": "One question about two similar photos with different answers. Recall is how often its "
+    "probabilities pick the partner out of 24 neighbours; distance is the same for nearest-first.",
     "false_premises": "Order 1 is a missing object, 2 a wrong attribute and 3 a wrong relation. The twin is the same "
     "question with a true premise. The last row counts objects that the model itself denies when asked directly.",
     "existence": "“Is there a …?” questions. Replies that are neither yes nor no are left out of the other rows.",

@@ -63,7 +63,8 @@ def _tests(data: Path, output: Path, limit: int, labeller: ModelSource) -> list[
     if table.exists():
         if origin.exists() and (built := json.loads(origin.read_bytes())) != wanted:
             raise AskanceError(
-                f"{table} was built from {built['data']} with --limit {built['limit']}. Delete it or use another --output."
+                f"{table} was built from {built['data']} with --limit {built['limit']}. "
+                "Delete it or use another --output."
             )
         return read_tests(table)
     if has_public_data(folder := DataFolder(data)):

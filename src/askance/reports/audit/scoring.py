@@ -124,7 +124,7 @@ class Scores:
         ordered = sorted(rows, key=lambda row: (-(row["confidence"] or 0), row["question"]))
         for name, kept in (("alone", ordered), ("with_guard", [row for row in ordered if not row["stopped"]])):
             wrong, counts = np.cumsum([1 - row["score"] for row in kept]), np.arange(1, len(kept) + 1)
-            shown = np.unique(np.linspace(len(kept) // 20, len(kept) - 1, 40).astype(int)) if kept else []
+            shown = np.unique(np.linspace(len(kept) // 20, len(kept) - 1, 40 if kept else 0).astype(int))
             curves[name] = {
                 "coverage": (100 * counts / max(len(rows), 1))[shown].round(2).tolist(),
                 "risk": (100 * wrong / counts)[shown].round(2).tolist(),
