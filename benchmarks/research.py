@@ -99,13 +99,14 @@ def mining(data, scratch):
 
 def streaming(data, scratch):
     from askance.relevance.classifiers.base import Settings
-    from askance.relevance.classifiers.streaming import DECAY, Boosted, Logistic, streaming_logistic
+    from askance.relevance.classifiers.streaming import DECAY, Boosted, Logistic
     from benchmarks.literal import row_by_row_logistic, synthetic_rows
 
     rows, model = synthetic_rows(ROWS, PHOTOS, 50_000, 768), Logistic("logistic", Settings("synthetic"))
     model.survey(rows)
-    ours = seconds(partial(streaming_logistic, model.blocks(rows, shuffle=True)(model.BLOCK), 0.01, DECAY))
     photos, questions = model.halves(rows)
+    model.one_pass((photos, questions), rows[:1], 0.01)  # compiles it, which takes a few seconds
+    ours = seconds(partial(model.one_pass, (photos, questions), rows, 0.01))
     some = zip(rows.photos[:200_000].tolist(), rows.questions.tolist(), rows.labels.tolist(), strict=False)
     joined = ((np.concatenate([photos[photo], questions[question]]), label) for photo, question, label in some)
     peer = seconds(partial(row_by_row_logistic, joined, 401, 0.01, DECAY)) * ROWS / 200_000

@@ -46,7 +46,7 @@ def report(job, ours, peer=None, memory=None, note=""):
 
 
 def fresh_photos(data, folder, count, size=None):
-    """Distinct JPEGs from the full-size photos. Enlarged ones get sensor-like noise, so that they weigh as real ones do."""
+    """Distinct JPEGs from the full-size photos. Enlarged ones get noise, to weigh as real ones do."""
     folder.mkdir(parents=True)
     originals, generator = sorted((data / "photos-full-size").iterdir()), np.random.default_rng(0)
     shift = len(list(folder.parent.iterdir()))  # differs from every folder made before it

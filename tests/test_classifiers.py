@@ -5,6 +5,7 @@ from askance.models.layers import Vocabulary
 from askance.relevance.classifiers import relnets, streaming
 from askance.relevance.classifiers.base import Settings
 from askance.relevance.classifiers.features import word_vectors
+from askance.relevance.classifiers.sgd import stream
 from askance.relevance.classifiers.stored import load_classifier, train_classifier
 from askance.relevance.classifiers.tags import ngram_counts
 from benchmarks.literal import row_by_row_logistic, synthetic_rows
@@ -21,9 +22,11 @@ def test_published_parameter_counts(name):
 def test_streaming_logistic_regression_is_the_published_update():
     generator = np.random.default_rng(0)
     features, labels = generator.normal(size=(300, 5)), generator.random(300) < 0.5
-    blocks = [(features[:100], labels[:100]), (features[100:], labels[100:])]
-    expected = row_by_row_logistic(zip(features, labels, strict=True), 5, 0.1, 0.01)
-    np.testing.assert_allclose(streaming.streaming_logistic(blocks, 0.1, 0.01), expected)
+    expected, weights = row_by_row_logistic(zip(features, labels, strict=True), 5, 0.5, 0.1), np.zeros(5)
+    stream(
+        weights, features[:, :2].copy(), features[:, 2:].copy(), np.arange(300)[:, None].repeat(2, 1), labels, 0.5, 0.1
+    )
+    np.testing.assert_allclose(weights, expected)
 
 
 def test_ngrams_break_at_an_unknown_tag():

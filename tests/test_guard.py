@@ -89,6 +89,7 @@ def test_what_it_cannot_see_is_unsure_and_passes(guard, photos, spoil, hint):
     [
         ("What is this?", True),
         ("Read it to me", True),
+        ("Where are my keys?", True),
         ("What's in this can?", True),
         ("Set a timer for ten minutes.", False),
         ("What's the capital of France?", False),

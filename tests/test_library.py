@@ -32,8 +32,8 @@ def test_follows_every_kind_of_change(folder, tmp_path):
     assert counts(library.index(folder)) == (5, 0, 0, 0, 0)
     before = contents(library)
     assert counts(library.index(folder)) == (0, 0, 5, 0, 0)
-    (folder / "it's deep").mkdir()
-    (folder / "cat.png").rename(folder / "it's deep" / "KITTEN.PNG")
+    (folder / "it's \\ deep").mkdir()
+    (folder / "cat.png").rename(folder / "it's \\ deep" / "KITTEN.PNG")
     shutil.copy(folder / "coffee.png", folder / "copy.png")
     Image.open(folder / "rocket.jpg").rotate(90).save(folder / "rocket.jpg")
     (folder / "astronaut.png").unlink()
@@ -46,7 +46,7 @@ def test_follows_every_kind_of_change(folder, tmp_path):
         "copy.png": before["coffee.png"],
         "coffee.png": before["coffee.png"],
     }
-    shutil.rmtree(folder / "it's deep")
+    shutil.rmtree(folder / "it's \\ deep")
     assert library.index(folder).removed == 1
 
 
@@ -105,8 +105,8 @@ def test_refuses_another_encoder_or_format(library, photos, monkeypatch, setting
 
 def test_the_approximate_index_finds_the_exact_neighbours(tmp_path, monkeypatch):
 
-    monkeypatch.setattr(store, "APPROXIMATE_FROM", 3000)
-    vectors, stored = next(clustered_vectors(3000)), store.Store(tmp_path)
+    monkeypatch.setattr(store, "APPROXIMATE_FROM", 12_000)
+    vectors, stored = next(clustered_vectors(12_000)), store.Store(tmp_path)
     fill(stored, [vectors])
     assert stored.table().has_index
     found = [{n.path for n in stored.nearest(vector, 24)} for vector in vectors[:20]]

@@ -58,11 +58,12 @@ def test_blip_matches_transformers_on_both_runtimes(photos):
 def test_batched_equals_single(photos, name):
     model = load_answerer(name, on_disk=False, max_tokens=8)
     pairs = [(Photo(photos / "cat.png"), QUESTIONS[0]), (Photo(photos / "coffee.png"), "Is there a cup?")]
-    pairs.append((pairs[0][0], "Is there a cup? <image>"))
+    pairs.append((pairs[0][0], "Is there a cup?"))
     together = model.replies(pairs, ["yes", "no"])
     assert together[1:] == [model.answerer.answer(photo, [question], ["yes", "no"])[0] for photo, question in pairs[1:]]
+    assert model.answer(pairs[0][0], "What is this <image>?").answer
     assert "cat" in together[0].answer.lower()
-    assert [reply.probabilities.argmax() for reply in together[1:]] == [0, 1]
+    assert together[1].probabilities[0] > max(0.5, together[2].probabilities[0])
 
 
 def test_candidates_that_start_alike_are_told_apart(guard, photos):

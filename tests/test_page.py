@@ -40,10 +40,10 @@ def test_by_keyboard_on_a_phone(page, photos):
     expect(page.locator("#photo")).to_be_focused()
     page.locator("#photo").set_input_files(photos / "coffee.png")
     expect(page.get_by_label("Question")).to_be_focused()
-    ask(page, "Is the dog near the cup? <img src=x>")
+    ask(page, "Is the dog near the cup? <b>")
     expect(page.get_by_role("status")).to_have_text("I don't see a dog in this photo.")
     expect(page.locator("mark.false")).to_have_text("dog")
-    expect(page.locator("#marked")).to_have_text("Is the dog near the cup? <img src=x>")
+    expect(page.locator("#marked")).to_have_text("Is the dog near the cup? <b>")
     assert Axe().run(page).violations_count == 0
     ask(page, "Is there a cup?")
     expect(page.get_by_role("status")).to_contain_text("Answer: yes")

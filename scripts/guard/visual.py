@@ -7,10 +7,12 @@ import random
 import sys
 import zlib
 from collections import Counter, defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
+from labels import EVERYDAY
 from store import descend, shuffled
 from torch.nn import functional
 
@@ -35,7 +37,11 @@ COMMANDS = [
     for what in ("it", "this", "that", "these", "this photo", "the picture", "the label", "the sign", "what you see")
     for tail in ("", " to me", " for me", " please", " out loud")
 ]
-FRAMES = ("describe the {}", "find the {}", "count the {}s", "where is the {}", "where is my {}", "show me the {}")
+FRAMES = (
+    *("describe the {}", "find the {}", "count the {}s", "show me the {}", "where is the {}", "what color is the {}"),
+    *("where is my {}", "where are my {}s", "can you see my {}", "help me find my {}s", "is the {} near the {}"),
+)
+BELONGINGS = "key shoe sock pill charger ticket card glove earring hat coat bag medicine cane".split()
 PADDING = ("please {}", "{} please", "can you tell me {}", "hi {} thanks", "tell me {}", "do you know {}", "hey {}")
 
 
@@ -44,7 +50,8 @@ def gather(data: DataFolder) -> dict[str, tuple[list[str], bool]]:
     for row in read_visual_or_not(data):
         texts[row.source, row.visual].add(plain(row.question))
     texts["vqa", True] = {plain(row.question) for row in read_questions(data) if data.split[row.image_id] == "train"}
-    texts["templates", True] = {*COMMANDS, *(frame.format(noun) for frame in FRAMES for noun in CATEGORIES)}
+    nouns = [*CATEGORIES, *BELONGINGS, *EVERYDAY, "door"]
+    texts["templates", True] = {*COMMANDS, *(frame.format(*pair) for frame in FRAMES for pair in pairwise(nouns))}
     sources = {}
     for (source, visual), some in sorted(texts.items()):
         rng = random.Random(0)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, fields
@@ -43,9 +44,7 @@ def _survey(source: Path) -> tuple[int, list[str]]:
     names = {name.strip().lower() for name in columns}
     if count and "question" not in names:
         raise AskanceError(f"{source} has no rows with a column named question.")
-    lookalikes = sorted(
-        names & {"photo", "picture", "img", "image_path", "file", "filename", "file_name", "path", "images"}
-    )
+    lookalikes = sorted(name for name in names if re.search("image|img|photo|picture|file|path", name))
     if "image" not in names and lookalikes:
         raise AskanceError(f"{source} has no column named image. If {lookalikes[0]} holds the photos, rename it.")
     return count, list(columns)

@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 ENCODER = f"{SIGLIP.name}@{SIGLIP.revision}"
 # Below this many rows an exact scan is fast enough.
 APPROXIMATE_FROM = 100_000
-PROBES, REFINE = 24, 4
+PROBES, REFINE = 64, 3
 
 SCHEMA = pa.schema(
     {
@@ -98,7 +98,7 @@ class Store:
                 lock.acquire()
             try:
                 if not self.exists():
-                    lance.write_dataset(SCHEMA.empty_table(), self._uri, mode="overwrite")
+                    lance.write_dataset(SCHEMA.empty_table(), self._uri)
                 yield
             finally:
                 lock.release()

@@ -56,7 +56,7 @@ class Model:
     def __init__(self, answerer: Answerer, name: str, on_disk: bool = True) -> None:
         self.answerer, self.name = answerer, name
         self.version: str | None = getattr(answerer, "version", None)
-        self._cache = Cache(4096, on_disk) if self.version else Cache(0, False)
+        self._cache = Cache("replies", 4096 if self.version else 0, on_disk and bool(self.version))
 
     def _call(self, photo: Photo, questions: list[str], candidates: Sequence[str]) -> Sequence[Reply | AskanceError]:
         try:

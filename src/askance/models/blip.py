@@ -105,7 +105,7 @@ class Blip:
         self._tokenizer = Tokenizer.from_file(str(checkpoint.file("tokenizer.json")))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(512)
-        self._photos = Cache(256, on_disk)
+        self._photos = Cache("blip", 256, on_disk)
         self._tokens = lru_cache(8)(self._tokenise)
 
     def _tokenise(self, candidates: tuple[str, ...]) -> np.ndarray:

@@ -15,7 +15,7 @@ from safetensors.numpy import load, save
 from askance.inputs.files import cache_folder
 
 Arrays = dict[str, np.ndarray]
-DISK_BYTES = 4 * 2**30
+DISK_BYTES = 2 * 2**30
 
 
 def cache_key(*parts: object) -> str:
@@ -24,8 +24,8 @@ def cache_key(*parts: object) -> str:
 
 
 class _Disk:
-    def __init__(self) -> None:
-        self._db = sqlite3.connect(cache_folder() / "cache.sqlite", 10, isolation_level=None, check_same_thread=False)
+    def __init__(self, name: str) -> None:
+        self._db = sqlite3.connect(cache_folder() / f"{name}.sqlite", 10, isolation_level=None, check_same_thread=False)
         self._db.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
             "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
@@ -43,15 +43,18 @@ class _Disk:
 
 
 class Cache:
-    """A cache that cannot be read or written only costs time, so its errors are ignored."""
+    """Each name has a file of its own, so that bulky features never push out small results.
 
-    def __init__(self, in_memory: int, on_disk: bool = True) -> None:
+    A cache that cannot be read or written only costs time, so its errors are ignored.
+    """
+
+    def __init__(self, name: str, in_memory: int, on_disk: bool = True) -> None:
         self._recent: OrderedDict[str, Arrays] = OrderedDict()
         self._capacity, self._lock = in_memory, threading.Lock()
         self._disk = None
         if on_disk and os.environ.get("ASKANCE_NO_CACHE", "0") in ("", "0"):
             with suppress(sqlite3.Error, OSError):
-                self._disk = _Disk()
+                self._disk = _Disk(name)
 
     def _keep(self, key: str, value: Arrays) -> None:
         self._recent[key] = value

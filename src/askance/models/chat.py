@@ -1,6 +1,7 @@
 """Any chat-style vision-language model that transformers can load."""
 
 from collections.abc import Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ class ChatModel:
         if encode is None:
             return
 
+        @wraps(encode)  # `generate` reads its signature
         def once(*args: Any, **options: Any) -> Any:
             if self._features is None:
                 self._features = encode(*args, **options)

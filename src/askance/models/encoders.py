@@ -43,7 +43,7 @@ def load_encoder(name: str) -> Encoder:
 
 def photo_vectors(name: str, photos: Sequence[Photo]) -> np.ndarray:
     """(photos, width), cached by content, so that a stopped run picks up where it was."""
-    encoder, stored, vectors = load_encoder(name), Cache(0), np.empty((0, 0), np.float32)
+    encoder, stored, vectors = load_encoder(name), Cache("vectors", 0), np.empty((0, 0), np.float32)
     for rows in in_batches(f"Encoding with {name}", list(range(len(photos))), 32):
         batch = {row: photos[row].fresh() for row in rows}
         keys = {row: cache_key("vector", encoder.version, photo.digest) for row, photo in batch.items()}

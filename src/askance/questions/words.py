@@ -40,6 +40,8 @@ def check_question(question: object) -> str:
         raise QuestionError("The question is empty.")
     if len(question) > MAX_QUESTION_LENGTH:
         raise QuestionError(f"The question is longer than {MAX_QUESTION_LENGTH} characters.")
+    if re.search("[\ud800-\udfff]", question):
+        raise QuestionError("The question is not valid Unicode text.")
     return question
 
 

@@ -72,7 +72,7 @@ class Guard:
         verifier: Verifier | None = None,
     ) -> None:
         self.verifier, self._encoder = verifier or Verifier(), Siglip(device)
-        self._looks, self._device, self._on_disk = Cache(512, on_disk), device, on_disk
+        self._looks, self._device, self._on_disk = Cache("guard", 256, on_disk), device, on_disk
         self._models: dict[str | Path, Model] = {}
         self._careful = self.answerer(careful) if careful else None
         self._trained: RelevanceModel | None = None

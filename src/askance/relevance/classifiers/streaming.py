@@ -1,32 +1,23 @@
 """Logistic regression and XGBoost over PCA and fastText features, in memory that does not grow with the rows."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.linear_model import SGDClassifier
 
 from askance.models.layers import Vocabulary
 from askance.relevance.classifiers.base import Classifier, auc, words_of
 from askance.relevance.classifiers.features import principal_axes, word_vectors
 from askance.relevance.classifiers.rows import Rows
+from askance.relevance.classifiers.sgd import stream
 
 PHOTO_WIDTH, WORD_WIDTH = 300, 100
 RATES, DECAY = (1.0, 1e-2, 1e-4), 1e-4
+Halves = tuple[np.ndarray, np.ndarray]
 Blocks = Callable[[int], Iterator[tuple[np.ndarray, np.ndarray]]]
-
-
-def streaming_logistic(blocks: Iterable[tuple[Any, np.ndarray]], rate: float, decay: float) -> np.ndarray:
-    """One pass of w ← (1 − 2ημ)w + η(y − p)x, a row at a time, with the decay applied lazily."""
-    model = SGDClassifier(
-        "log_loss", alpha=2 * decay, fit_intercept=False, shuffle=False, learning_rate="constant", eta0=rate
-    )
-    for features, labels in blocks:
-        model.partial_fit(features, labels, classes=[False, True])
-    return model.coef_[0]
 
 
 class _Streaming(Classifier):
@@ -40,7 +31,7 @@ class _Streaming(Classifier):
         words[2:] = (words[2:] - words[2:].mean(0)) / (words[2:].std() + 1e-9)
         self.learnt, self.tables = {"words": vocabulary.words}, {"centre": centre, "axes": axes, "words": words}
 
-    def halves(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def halves(self, rows: Rows) -> Halves:
         """The features of each photo, and of each question."""
         axes, ids = self.tables["axes"], {word: id_ for id_, word in enumerate(self.learnt["words"], 2)}
         photos = rows.gallery.features(self.settings.encoder) @ axes - self.tables["centre"] @ axes
@@ -49,20 +40,6 @@ class _Streaming(Classifier):
             vector[:-1] = self.tables["words"][[ids.get(word, 1) for word in words_of(text)] or [0]].mean(0)
         return photos, questions
 
-    def blocks(self, rows: Rows, shuffle: bool = False) -> Blocks:
-        """The two halves are joined into rows only a block at a time."""
-        photos, questions = self.halves(rows)
-        order = np.random.default_rng(self.settings.seed).permutation(len(rows)) if shuffle else np.arange(len(rows))
-
-        def generate(size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for chosen in (order[start : start + size] for start in range(0, len(rows), size)):
-                yield (
-                    np.concatenate([photos[rows.photos[chosen]], questions[rows.questions[chosen]]], 1),
-                    rows.labels[chosen],
-                )
-
-        return generate
-
     def arrays(self) -> dict[str, np.ndarray]:
         return self.tables
 
@@ -70,26 +47,44 @@ class _Streaming(Classifier):
         self.tables = arrays
 
 
-class Logistic(_Streaming):
-    BLOCK = 8192
+def _logits(halves: Halves, rows: Rows, weights: np.ndarray) -> np.ndarray:
+    photos, questions = (half @ part for half, part in zip(halves, np.split(weights, [PHOTO_WIDTH]), strict=True))
+    return photos[rows.photos] + questions[rows.questions]
 
-    def _scores(self, blocks: Blocks, weights: np.ndarray) -> np.ndarray:
-        return np.concatenate([expit((features @ weights).clip(-20, 20)) for features, _ in blocks(self.BLOCK)])
+
+class Logistic(_Streaming):
+    def one_pass(self, halves: Halves, rows: Rows, rate: float) -> np.ndarray:
+        order, weights = (
+            np.random.default_rng(self.settings.seed).permutation(len(rows)),
+            np.zeros(PHOTO_WIDTH + WORD_WIDTH + 1),
+        )
+        stream(weights, *halves, np.stack([rows.photos, rows.questions], 1)[order], rows.labels[order], rate, DECAY)
+        return weights
 
     def fit(self, train: Rows, validations: Sequence[Rows], state: Path | None = None) -> None:
         self.survey(train)
-        blocks, checks = self.blocks(train, shuffle=True), [(self.blocks(rows), rows.labels) for rows in validations]
-        tried = [streaming_logistic(blocks(self.BLOCK), rate, DECAY) for rate in RATES]
+        halves, checks = self.halves(train), [(self.halves(rows), rows) for rows in validations]
         self.tables["weights"] = max(
-            tried, key=lambda w: sum(auc(self._scores(some, w), truth) for some, truth in checks)
+            (self.one_pass(halves, train, rate) for rate in RATES),
+            key=lambda weights: sum(auc(_logits(some, rows, weights), rows.labels) for some, rows in checks),
         )
 
     def predict(self, rows: Rows) -> np.ndarray:
-        return self._scores(self.blocks(rows), self.tables["weights"])
+        return expit(_logits(self.halves(rows), rows, self.tables["weights"]).clip(-20, 20))
 
 
 class Boosted(_Streaming):
     BLOCK, IN_MEMORY = 32_768, 200_000
+
+    def blocks(self, rows: Rows) -> Blocks:
+        """The two halves are joined into rows only a block at a time."""
+        photos, questions = self.halves(rows)
+
+        def generate(size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for some in (slice(start, start + size) for start in range(0, len(rows), size)):
+                yield np.concatenate([photos[rows.photos[some]], questions[rows.questions[some]]], 1), rows.labels[some]
+
+        return generate
 
     def _matrix(self, blocks: Blocks, count: int, cache: Path, reference: Any = None) -> Any:
         import xgboost
@@ -123,7 +118,7 @@ class Boosted(_Streaming):
         options |= {"max_bin": 256 if self.settings.published else 32, "eval_metric": "auc", "seed": self.settings.seed}
         parts = [self.blocks(rows) for rows in validations]
         with tempfile.TemporaryDirectory(prefix="askance-") as scratch:
-            matrix = self._matrix(self.blocks(train, shuffle=True), len(train), Path(scratch, "train"))
+            matrix = self._matrix(self.blocks(train), len(train), Path(scratch, "train"))
             pooled: Blocks = lambda size: (block for part in parts for block in part(size))  # noqa: E731
             check = self._matrix(pooled, sum(map(len, validations)), Path(scratch, "val"), matrix)
             booster = xgboost.train(

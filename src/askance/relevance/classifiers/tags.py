@@ -14,7 +14,7 @@ from askance.models.layers import last_state
 from askance.questions.tagger import tagger
 from askance.questions.words import plain
 from askance.relevance.classifiers.base import auc
-from askance.relevance.classifiers.streaming import streaming_logistic
+from askance.relevance.classifiers.sgd import stream
 
 COARSE = "ADJ ADP ADV CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SPACE SYM VERB X".split()
 _FROM_PENN = {
@@ -72,8 +72,13 @@ class TagLogistic:
 
     def fit(self, train: Labelled, validation: Labelled, state: Path | None = None) -> None:
         features, check = ngram_counts(train[0], self.longest), ngram_counts(validation[0], self.longest)
-        tried = [streaming_logistic([(features, train[1])], rate, 1e-6) for rate in (0.1, 0.02, 0.005)]
-        self.weights = max(tried, key=lambda weights: auc(check @ weights, validation[1]))
+        tried = {rate: np.zeros(features.shape[1]) for rate in (0.1, 0.02, 0.005)}
+        for start in range(0, features.shape[0], 4096):
+            block = features[start : start + 4096].toarray().astype(np.float32)
+            picks = np.arange(len(block), dtype=np.int32)[:, None].repeat(2, 1)
+            for rate, weights in tried.items():
+                stream(weights, block, block[:, :0].copy(), picks, train[1][start : start + 4096], rate, 1e-6)
+        self.weights = max(tried.values(), key=lambda weights: auc(check @ weights, validation[1]))
 
     def scores(self, sequences: Sequence[Sequence[int]]) -> np.ndarray:
         return ngram_counts(sequences, self.longest) @ self.weights
