@@ -22,11 +22,11 @@ def synthetic_features(count, width):
     return np.random.default_rng(0).standard_normal((count, width), np.float32)
 
 
-def synthetic_examples(count, photos, width=2048, answers=2000):
+def synthetic_examples(count, photos, width=2048, answers=2000, words=6):
     """As in VQA-CX, a question is asked of two photos and has about six words."""
     generator = np.random.default_rng(0)
     texts = [
-        " ".join(WORDS[n] for n in generator.integers(500, size=3 + generator.poisson(3)))
+        " ".join(WORDS[n] for n in generator.integers(500, size=2 + generator.poisson(words - 2)))
         for _ in range(count // 2 + 1)
     ]
     rows, chosen = generator.integers(photos, size=(count, 1 + NEIGHBOURS)), generator.integers(answers, size=count)

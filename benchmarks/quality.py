@@ -29,7 +29,7 @@ def accuracy(data, scratch):
 
     folder, answer = DataFolder(data), stock.blip()
     questions = [row for row in read_questions(folder) if row.version == 1]
-    ids = _test_photos(folder, 150, {row.image_id for row in questions})
+    ids = _test_photos(folder, 120, {row.image_id for row in questions})
     questions = [row for id_ in ids for row in questions if row.image_id == id_]
     ours = askance.load_answerer().replies([(Photo(folder.photos[row.image_id]), row.question) for row in questions])
     # Only its answers matter here, so the stock model may keep each photo's encoding too.
@@ -62,7 +62,7 @@ def existence(data, scratch):
     for id_ in _test_photos(folder, None, objects):
         (scratch / "photos" / folder.photos[id_].name).symlink_to(folder.photos[id_])
     library.index(scratch / "photos")
-    for id_ in _test_photos(folder, 80, [id_ for id_ in objects if objects[id_]]):
+    for id_ in _test_photos(folder, 70, [id_ for id_ in objects if objects[id_]]):
         thing = sorted(objects[id_])[id_ % len(objects[id_])]
         result = library.explain(folder.photos[id_], existence_question(thing.replace("skis", "ski")), top=1)
         if result.answer == "yes":

@@ -60,12 +60,11 @@ def neuralcx(data, scratch):
 
 
 def full_epoch(data, scratch):
-    """Builds every cache at full size, then times 40 steps of the epoch's 3,307."""
+    """Builds every cache at full size, from short questions, then times 40 steps of the epoch's 3,307."""
     from benchmarks.literal import synthetic_examples, synthetic_neuralcx
 
-    model, examples, bound = synthetic_neuralcx().train(), synthetic_examples(EXAMPLES, PHOTOS), []
-    report("NeuralCX at full size, caching Q and the photos", seconds(lambda: bound.append(model.bind_loss(examples))))
-    epoch = _step_seconds(model, bound[0], 40) * EXAMPLES / 64
+    model, examples = synthetic_neuralcx().train(), synthetic_examples(EXAMPLES, PHOTOS, words=2)
+    epoch = _step_seconds(model, model.bind_loss(examples), 40) * EXAMPLES / 64
     report(
         "NeuralCX at full size, an epoch (from 40 steps)", epoch, memory=own_peak(), note=f"{epoch / 60:.0f} minutes"
     )

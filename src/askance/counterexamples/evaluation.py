@@ -38,7 +38,7 @@ def recalls(scores: np.ndarray, examples: Examples, known_answers: Sequence[str]
         subsets["_unknown_answer"] = ~np.isin(cases.answers, np.array(known_answers, object))
     for k in (1, 5):
         hits = recall_at(k, scores, examples.targets)
-        figures[f"recall@{k}_over_distance"] = mean(hits - (examples.targets < k), examples.pairs)
+        figures[f"recall@{k}_over_distance"] = mean(hits - (examples.targets < k), examples.pairs, signed=True)
         figures |= {f"recall@{k}{name}": mean(hits[chosen], examples.pairs[chosen]) for name, chosen in subsets.items()}
     return {name: figure for name, figure in figures.items() if figure}
 

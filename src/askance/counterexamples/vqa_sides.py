@@ -64,10 +64,14 @@ class MutanSide(nn.Module):
                 mutan.photo_factors(tensor_for(mutan, features[cases.rows[batch]])),
             )
         photos, rows = np.unique(cases.rows, return_inverse=True)
-        questions = blockwise(lambda some: mutan.encode(prepared[some]), len(texts))
+        by_length = np.argsort([len(text.split()) for text in texts])  # so that a block has little padding
+        questions, place = (
+            blockwise(lambda some: mutan.encode(prepared[by_length[some]]), len(texts)),
+            by_length.argsort(),
+        )
         factors = blockwise(lambda some: mutan.photo_factors(tensor_for(mutan, features[photos[some]])), len(photos))
         return lambda batch: outputs(
-            questions[which[batch]],
+            questions[place[which[batch]]],
             nn.functional.embedding(tensor_for(mutan, rows[batch]), factors.flatten(1)).unflatten(2, factors.shape[1:]),
         )
 

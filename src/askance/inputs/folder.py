@@ -61,7 +61,7 @@ class DataFile:
     @contextmanager
     def lines(self) -> Iterator[list[str]]:
         with self._reading():
-            yield [line.strip() for line in self.text().split("\n") if line.strip()]
+            yield [line.strip() for line in re.split("[\r\n]", self.text()) if line.strip()]
 
 
 class DataFolder:

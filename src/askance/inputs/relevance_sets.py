@@ -90,8 +90,10 @@ def read_visual_or_not(data: DataFolder) -> list[SourcedQuestion]:
             rows += [SourcedQuestion(r["question"], bool(r["visual"]), r["source"]) for r in map(json.loads, lines)]
     for file in data.find("*v_or_n*.dat"):
         with file.lines() as lines:
-            for label, text in (line.split(maxsplit=1) for line in lines):
-                visual = {"V": True, "N": False}[label.upper()]
+            for line in lines:
+                if not (match := re.match(r"([VN])[\t,; ]\s*([^\t]+)", line, re.IGNORECASE)):
+                    raise ValueError(f"{line[:40]!r} is not V or N, a tab and a question")
+                visual, text = match[1].upper() == "V", match[2]
                 rows.append(SourcedQuestion(" ".join(text.split("|")[::2]), visual, "vqa" if visual else "ray2016"))
     return rows
 

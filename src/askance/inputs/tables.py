@@ -21,6 +21,10 @@ _DELIMITERS = ",;\t|"
 _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?![\d.,]*(?:[eE][+-]?\d+)?$)|[\t\r]")
 
 
+def _heading(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     values: dict[str, Any]
@@ -30,7 +34,7 @@ class Row:
         """Whatever the header's case. An empty cell is None."""
         value = self.values.get(column)
         if value is None:
-            value = next((value for name, value in self.values.items() if name.strip().lower() == column), None)
+            value = next((value for name, value in self.values.items() if _heading(name) == column), None)
         return None if isinstance(value, str) and not value.strip() else value
 
 

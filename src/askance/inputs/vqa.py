@@ -25,22 +25,22 @@ def read_all_questions(data: DataFolder) -> list[VqaQuestion]:
         texts: dict[int, str] = {}
         for file in data.find(f"{prefix}OpenEnded_mscoco_*_questions.json"):
             with file.json() as content:
-                texts |= {row["question_id"]: row["question"] for row in content["questions"]}
+                texts |= {int(row["question_id"]): row["question"] for row in content["questions"]}
         for file in data.find(f"{prefix}mscoco_*_annotations.json"):
             with file.json() as content:
                 rows += [
                     VqaQuestion(
                         version,
-                        row["question_id"],
-                        row["image_id"],
-                        texts[row["question_id"]],
+                        int(row["question_id"]),
+                        int(row["image_id"]),
+                        texts[int(row["question_id"])],
                         row["multiple_choice_answer"],
                         tuple(sys.intern(vote["answer"]) for vote in row["answers"]),
                         row["answer_type"],
                         row["question_type"],
                     )
                     for row in content["annotations"]
-                    if row["question_id"] in texts
+                    if int(row["question_id"]) in texts
                 ]
     return rows
 

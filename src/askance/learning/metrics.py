@@ -40,8 +40,8 @@ def _figure(estimates: np.ndarray, count: int) -> Figure:
     return Figure(round(100 * float(estimates[0]), 2), round(100 * float(low), 2), round(100 * float(high), 2), count)
 
 
-def mean(values: Values, clusters: Values | None = None) -> Figure | None:
-    """None when there are no rows."""
+def mean(values: Values, clusters: Values | None = None, signed: bool = False) -> Figure | None:
+    """None when there are no rows. `signed` values are differences."""
     if not len(values):
         return None
     parts = np.stack([np.asarray(values, float), np.ones(len(values))], 1)
@@ -50,7 +50,9 @@ def mean(values: Values, clusters: Values | None = None) -> Figure | None:
     if figure.value in (0, 100) and figure.low == figure.high:
         # Resampling rows that all agree shows no spread; the rule of three bounds it instead.
         slack = round(min(100, 300 / (len(values) if clusters is None else len(set(clusters)))), 2)
-        return Figure(figure.value, max(0, figure.value - slack), min(100, figure.value + slack), len(values))
+        return Figure(
+            figure.value, max(-100 * signed, figure.value - slack), min(100, figure.value + slack), len(values)
+        )
     return figure
 
 

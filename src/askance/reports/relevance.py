@@ -28,7 +28,7 @@ SEEING = ("logistic", "xgboost", "mlp", "relnet1", "relnet2", "relnet3", "relnet
 RAYS = ("entropy", "vqa-mlp", *(f"{name}{form}" for name in ("qc-sim", "qq-sim") for form in ("", "-mean", "-counts")))
 DATASETS = ("first-order", "second-order", "qrpe", "vtfq")
 FOLDS = 4
-GUARD_ROWS = 20_000
+GUARD_ROWS = 5000
 
 
 def figures(said: np.ndarray, rows: Rows) -> dict[str, Any]:

@@ -147,5 +147,6 @@ def differences(first: Scores, second: Scores) -> dict[str, Figure]:
     ):
         marks = {row["test"]: row["score"] for row in first.select(section) if row["score"] is not None}
         shared = [row for row in second.select(section) if row["score"] is not None and row["test"] in marks]
-        figures[name] = _share(row | {"score": row["score"] - marks[row["test"]]} for row in shared)
+        gains = [row["score"] - marks[row["test"]] for row in shared]
+        figures[name] = mean(gains, [row["image"] for row in shared], signed=True)
     return {name: figure for name, figure in figures.items() if figure}
