@@ -30,6 +30,8 @@ from askance.relevance.categories import CATEGORIES
 PER_SOURCE = {"vqa": 40_000, "textvqa": 7000}
 # Stopping a fair question is the worse error, so the cut leans this far, in logits, towards visual.
 LEAN = 0.7
+DROPOUT = (0.5, 0.2, 0.1)  # of single cues, of all cues or all meaning, and of single dimensions of meaning
+EPOCHS, HIDDEN = 4, 128
 # The sources have almost no visual commands or polite padding, which would make both look non-visual.
 COMMANDS = [
     f"{verb} {what}{tail}"
@@ -75,11 +77,11 @@ def features(texts: list[str], usage: dict[str, int], work: Path):
 def logits(w, meanings, cues, signs, training=False):
     lengths = torch.tensor([len(ids) for ids in cues])
     flat = torch.tensor([id_ for ids in cues for id_ in ids])
-    kept = functional.dropout(lengths.float().rsqrt().repeat_interleave(lengths), 0.5, training)
+    kept = functional.dropout(lengths.float().rsqrt().repeat_interleave(lengths), DROPOUT[0], training)
     pooled = functional.embedding_bag(flat, w["cues"], lengths.cumsum(0) - lengths, mode="sum", per_sample_weights=kept)
-    # Meaning and wording are each hidden half the time, so that it learns more than each source's topics.
-    shown = functional.dropout(torch.ones(2, len(cues), 1), 0.5, training)
-    return visual_logit(w, functional.dropout(meanings, 0.3, training) * shown[0], pooled * shown[1], signs)
+    # Meaning and wording are each hidden part of the time, so that it learns more than each source's topics.
+    shown = functional.dropout(torch.ones(2, len(cues), 1), DROPOUT[1], training)
+    return visual_logit(w, functional.dropout(meanings, DROPOUT[2], training) * shown[0], pooled * shown[1], signs)
 
 
 def train(parts):
@@ -88,10 +90,10 @@ def train(parts):
     meanings, signs = (torch.cat([part[n] for part in parts]) for n in (0, 2))
     cues = [ids for part in parts for ids in part[1]]
     labels = torch.cat([torch.full((len(part[1]),), float(part[3])) for part in parts])
-    # The visual sources hold some plain trivia ("who wrote made in america"), which counts for little.
-    weights = torch.where(labels > 0, torch.where(signs[:, :ANCHORS].any(1), 1, 0.15), 1.4)
-    shapes = {"cues": (BUCKETS, 16), "meaning": (384, 128), "mix": (16, 128), "signs": (signs.shape[1], 128)}
-    shapes |= {"bias": (128,), "out": (128,), "out_bias": ()}
+    # The visual sources hold some plain trivia ("who wrote made in america"), which counts for less.
+    weights = torch.where(labels > 0, torch.where(signs[:, :ANCHORS].any(1), 1, 0.6), 1.2)
+    shapes = {"cues": (BUCKETS, 16), "meaning": (384, HIDDEN), "mix": (16, HIDDEN), "signs": (signs.shape[1], HIDDEN)}
+    shapes |= {"bias": (HIDDEN,), "out": (HIDDEN,), "out_bias": ()}
     scales = {"cues": 0.02, "meaning": 0.3, "mix": 0.2, "signs": 0.3, "out": 0.05}
     w = {name: (torch.randn(shape) * scales.get(name, 0)).requires_grad_() for name, shape in shapes.items()}
 
@@ -100,7 +102,10 @@ def train(parts):
         return functional.binary_cross_entropy_with_logits(scores, labels[batch], weights[batch])
 
     descend(
-        [{"params": list(w.values()), "weight_decay": 0.1}], shuffled(torch.arange(len(labels)), 512, 4), loss, 1e-2
+        [{"params": list(w.values()), "weight_decay": 0.1}],
+        shuffled(torch.arange(len(labels)), 512, EPOCHS),
+        loss,
+        1e-2,
     )
     return {name: value.detach() + (LEAN if name == "out_bias" else 0) for name, value in w.items()}
 

@@ -10,7 +10,7 @@ from askance.errors import AskanceError
 from askance.inputs.files import write_text
 from askance.relevance.verifier import NEVER
 
-DEFAULT_BUDGET = 0.03
+DEFAULT_BUDGET = 0.04
 MAX_BUDGET = 0.5
 FORMAT_VERSION = 1
 
@@ -30,7 +30,7 @@ class Calibration:
         """Another fair question falls below this with a chance of at most `budget` (split conformal)."""
         budget = self.budget if budget is None else budget
         if not 0 <= budget <= MAX_BUDGET:
-            raise AskanceError(f"The budget is a share between 0 and {MAX_BUDGET}, such as 0.03, not {budget}.")
+            raise AskanceError(f"The budget is a share between 0 and {MAX_BUDGET}, such as 0.04, not {budget}.")
         rank = math.floor(budget * (self.count + 1))
         # However few of a user's questions have premises, one that almost surely holds is never called false.
         return min(self.margins[rank - 1], 3.0) if rank else -NEVER

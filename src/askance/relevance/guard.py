@@ -76,7 +76,8 @@ class Guard:
         self._models: dict[str | Path, Model] = {}
         self._careful = self.answerer(careful) if careful else None
         self._trained: RelevanceModel | None = None
-        self.calibration = Calibration(**self.verifier.config["fair"])
+        fair = self.verifier.config["fair"]
+        self.calibration = Calibration(fair["margins"], fair["count"])
         if path and is_checkpoint(Path(path)):
             with needs_extra("research", "A trained relevance model"):
                 from askance.relevance.classifiers.stored import load_classifier

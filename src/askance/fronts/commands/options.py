@@ -13,7 +13,7 @@ Photos = Annotated[Path | None, Option(help="Bulk: the folder that image paths s
 Output = Annotated[Path | None, Option(help="Bulk: the table to write.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
 GuardPath = Annotated[str | None, Option(metavar="PATH", help="A file from `calibrate`, or a model from `train`.")]
-Budget = Annotated[float | None, Option(help="The share of fair questions that may be stopped.  [default: 0.03]")]
+Budget = Annotated[float | None, Option(help="The share of fair questions that may be stopped.  [default: 0.04]")]
 Careful = Annotated[bool, Option("--careful", help="Let the answerer settle unsure premises.")]
 Model = Annotated[str | None, Option(help="The answerer: a hub id, a path, openai:NAME or python:MODULE:NAME.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda or mps.  [default: auto]")]
