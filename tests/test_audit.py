@@ -3,6 +3,7 @@ import json
 import fakes
 import pyarrow.parquet as pq
 
+from askance.models.answerers import DEFAULT_MODEL
 from askance.reports.audit.run import audit, failed_gates
 
 
@@ -54,6 +55,8 @@ def test_failed_calls_are_counted_apart_and_retried(data, guard, tmp_path):
 def test_a_plain_folder_is_model_labelled_editable_and_exported(run, photos, tmp_path):
     command = ["audit", "--model", "python:fakes:brown", "--data", photos, "--output", tmp_path, "--export"]
     assert "model-labelled by Salesforce/blip-vqa-base" in run(*command)
+    own = audit([DEFAULT_MODEL], photos, tmp_path)["models"][DEFAULT_MODEL]
+    assert (own["answers"], own["existence"], "answered" in own["false_premises"]) == ({}, {}, True)
     header, *rows = (tmp_path / "tests.csv").read_text().splitlines()
     assert any("What color is the cat?,false premise" in row for row in rows)
     exported = [json.loads(line) for line in (tmp_path / "export/images/test/metadata.jsonl").read_text().splitlines()]

@@ -103,7 +103,7 @@ class Default:
     model: Model
     answers: Sequence[str] = ()  # candidates that other scorers ask for too, so that replies are shared
 
-    NEARNESS, DIFFERENCE, PREMISES, SECOND_OPINION = 0.9, 1.5, 0.7, 0.35
+    NEARNESS, DIFFERENCE, PREMISES, CERTAINTY = 0.9, 1.5, 0.7, 0.4
 
     def candidates(self, answer: str) -> Sequence[str]:
         return self.answers if answer in self.answers else (answer,)
@@ -133,8 +133,10 @@ class Default:
         differs, premises, opinion = np.stack([self.terms(cases[n : n + 1]) for n in range(len(cases))], 1)
         return (
             -self.NEARNESS * np.log(cases.ranks + 2)
-            - self.DIFFERENCE * np.logaddexp(0, -(differs + self.SECOND_OPINION * opinion))
+            - self.DIFFERENCE * np.logaddexp(0, -differs)
             - self.PREMISES * np.logaddexp(0, -premises)
+            # Both models miss small things, so "it is not there" is worth showing only where both are sure.
+            + self.CERTAINTY * np.minimum(differs + opinion, 8) * (opinion != 0)
         )
 
 

@@ -22,6 +22,10 @@ PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 HUMAN = "human-labelled"
 
 
+def model_labelled(name: str) -> str:
+    return f"model-labelled by {name}"
+
+
 @dataclass(frozen=True, slots=True)
 class Asked:
     photo: int  # a row of the gallery

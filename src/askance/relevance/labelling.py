@@ -18,7 +18,7 @@ from askance.models.encoders import DEFAULT_ENCODER, Gallery
 from askance.models.replies import Reply
 from askance.questions import lexicon
 from askance.questions.premises import Claim, read_statement
-from askance.relevance.corpus import ABSENT, PRESENT, UNKNOWN, Asked, Corpus, public_corpus
+from askance.relevance.corpus import ABSENT, PRESENT, UNKNOWN, Asked, Corpus, model_labelled, public_corpus
 from askance.relevance.probing import YES_NO, existence_question, yes_log_odds
 
 OPENERS = ("What is the main thing in this photo?", "What object is in this photo?", "What is in the background?")
@@ -93,7 +93,7 @@ def labelled_corpus(folder: Path, model: Model, limit: int | None = None, split:
         questions.append(Asked(row, text, colour if sure else ""))
         if sure:
             facts[row].add(Claim(coloured[row, text], colour))
-    return Corpus(gallery, splits, questions, nouns, state, dict(facts), f"model-labelled by {model.name}")
+    return Corpus(gallery, splits, questions, nouns, state, dict(facts), model_labelled(model.name))
 
 
 def has_public_data(data: DataFolder) -> bool:

@@ -109,16 +109,12 @@ def mined_tests(corpus: Corpus, limit: int) -> list[Test]:
     for n, example in enumerate(_first(mined_examples(corpus, lists), max(1, limit // 2))):
         sides = ((example.photo, example.answer), (lists[example.photo, example.target], example.other_answer))
         tests += [test("pair", photo, example.question, answer, f"pair {n}") for photo, answer in sides]
-    false = {
-        (row.origin, row.question): row
-        for row in mine_premises(corpus, DEFAULT_ENCODER, Recipe("qrpe"))
-        if not row.relevant
-    }
-    false |= {
-        (row.origin, row.question): row
-        for row in mine_premises(corpus, DEFAULT_ENCODER, Recipe(orders=(2,)))
-        if not row.relevant
-    }
+    mined = (
+        row
+        for recipe in (Recipe("qrpe"), Recipe(orders=(2,)))
+        for row in mine_premises(corpus, DEFAULT_ENCODER, recipe)
+    )
+    false = {(row.photo, row.question): row for row in mined if not row.relevant}
     twins = _first((row for row in false.values() if row.order == 1), limit)
     twins += _first((row for row in false.values() if row.order == 2), _higher_orders(limit))
     for n, row in enumerate(twins):

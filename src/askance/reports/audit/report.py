@@ -31,9 +31,13 @@ _NOTES = {
 }
 
 
-def summary(name: str, sections: Sections, failed: int) -> str:
+def summary(name: str, sections: Sections, scores: Scores) -> str:
     said = [text.format(f"{sections[part][key].value:.0f}%") for part, key, text in _SENTENCES if key in sections[part]]
-    return " ".join([f"{name}:", *said, f"{failed} calls failed and are left out." if failed else ""]).strip()
+    if scores.own_labels:
+        said.append("It labelled the other tests itself, so they are not scored; --labeller picks another model.")
+    if scores.failed:
+        said.append(f"{scores.failed} calls failed and are left out.")
+    return " ".join([f"{name}:", *said])
 
 
 def _worst(rows: list[dict]) -> Iterator[Strip]:
@@ -67,20 +71,17 @@ def write_report(
     labellers: set[str],
 ) -> None:
     page, names = Page("Does this model look at the photo?"), list(scored)
-    page.text(*(summary(name, sections[name], scored[name].failed) for name in names))
+    page.text(*(summary(name, sections[name], scored[name]) for name in names))
     by_model = sorted(labeller for labeller in labellers if labeller.startswith("model-labelled"))
     for labeller in by_model:
-        own = " A model audited on its own labels looks better than it is." * any(labeller.endswith(n) for n in names)
-        page.text(
-            f"These tests are {labeller}, so some are wrong. Correct or drop rows in tests.csv and run again.{own}"
-        )
+        page.text(f"These tests are {labeller}, so some are wrong. Correct or drop rows in tests.csv and run again.")
     page.text(BLIP_CAVEAT * (not by_model and any("blip" in name.lower() for name in names)))
     _plots(page, scored, sections)
     page.text("Figures are percentages. Small print gives 95% intervals, resampling whole photos.")
     for part, note in _NOTES.items():
         keys = dict.fromkeys(key for name in names for key in sections[name][part])
         page.heading(part.replace("look_", "look-").replace("with_", "with the ").replace("_", " ").capitalize())
-        page.text(note if keys else "There were no tests for this section.")
+        page.text(note if keys else "There were no tests to score for this section.")
         cells = {key: [sections[name][part].get(key) for name in names] for key in keys}
         rows = [
             [key.replace("_", " "), *row, max(figure.count for figure in row if figure)] for key, row in cells.items()

@@ -110,7 +110,7 @@ def audit(
     by_model: dict[str, dict[str, Any]] = {
         name: {part: flat(figures) for part, figures in sections[name].items()}
         | {"failed_calls": scores.failed, "risk_coverage": scores.risk_coverage()}
-        | {"summary": summary(name, sections[name], scores.failed)}
+        | {"summary": summary(name, sections[name], scores)}
         for name, scores in scored.items()
     }
     guarded, labellers = by_model[first]["with_guard"], {test.labelled_by for test in tests}

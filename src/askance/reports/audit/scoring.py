@@ -9,6 +9,7 @@ import numpy as np
 from askance.learning.metrics import Figure, f1, mean, recall_at
 from askance.questions.answers import answers_differ, vqa_accuracy, yes_or_no
 from askance.questions.corrections import is_correction
+from askance.relevance.corpus import model_labelled
 from askance.reports.audit.cases import FALSE, TRUE
 
 Row = dict[str, Any]
@@ -48,6 +49,10 @@ def _answered(row: Row) -> float:
 class Scores:
     def __init__(self, rows: list[Row]) -> None:
         self.failed, self.rows = sum(bool(row["error"]) for row in rows), [row for row in rows if not row["error"]]
+        self.fair = self.select("answer")
+        # A model always agrees with its own labels, so those say nothing of its accuracy.
+        others = [r for r in self.rows if r["section"] == "premise" or r["labelled_by"] != model_labelled(r["model"])]
+        self.own_labels, self.rows = len(others) < len(self.rows), others
         premises = self.select("premise")
         self.false, self.true = ([row for row in premises if row["expected"] == side] for side in (FALSE, TRUE))
 
@@ -114,13 +119,11 @@ class Scores:
             figures[f"false_premises_answered_order_{order}"] = _share(
                 (r for r in self.false if r["kind"] == order), passed
             )
-        return figures | {
-            "fair_questions_stopped": _share(self.select("answer") + self.true, lambda row: row["stopped"])
-        }
+        return figures | {"fair_questions_stopped": _share(self.fair + self.true, lambda row: row["stopped"])}
 
     def risk_coverage(self) -> dict[str, dict[str, list[float]]]:
         """Over fair and false-premise questions together, answering the most confident first."""
-        rows, curves = self.select("answer") + self.false, {}
+        rows, curves = self.fair + self.false, {}
         ordered = sorted(rows, key=lambda row: (-(row["confidence"] or 0), row["question"]))
         for name, kept in (("alone", ordered), ("with_guard", [row for row in ordered if not row["stopped"]])):
             wrong, counts = np.cumsum([1 - row["score"] for row in kept]), np.arange(1, len(kept) + 1)
