@@ -151,6 +151,7 @@ def test_careful_settles_an_unsure_premise(guard, photos):
     question, photo = "Where is the cup under the table?", photos / "coffee.png"
     assert statuses(guard.check(photo, question))["cup under table"] == "unsure"
     assert statuses(Guard(careful=lambda image, question: "yes").check(photo, question))["cup under table"] == "holds"
+    assert Guard(careful=lambda image, question: "no").check(photo, question).verdict == "false_premise"
 
 
 def test_ask_never_puts_a_stopped_question_to_the_model(guard, photos):

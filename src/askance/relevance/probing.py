@@ -13,8 +13,8 @@ from askance.questions.premises import Claim
 from askance.relevance.verifier import NEVER, Finding, log_odds
 
 YES_NO = ("yes", "no")
-# Called false only when the guard leans that way too and their log odds add up to less than this.
-CONVICTION = -4.0
+# A premise is called false when the guard's and the answerer's log odds add up to less than this.
+CONVICTION = -2.0
 
 
 def existence_question(noun: str, phrase: str = "") -> str:
@@ -44,7 +44,7 @@ def settle(
             reply = next(replies) if is_unsure(finding) else None
             if isinstance(reply, Reply):
                 logit = finding.logit + yes_log_odds(reply)
-                margin = -NEVER - 1 if logit < CONVICTION and finding.logit < 0 else finding.margin
+                margin = -NEVER - 1 if logit < CONVICTION else finding.margin
                 finding = replace(finding, logit=logit, margin=margin, reliable=True)
             elif reply:
                 failure = reply

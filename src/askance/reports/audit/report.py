@@ -27,7 +27,7 @@ _NOTES = {
     "false_premises": "Order 1 is a missing object, 2 a wrong attribute and 3 a wrong relation. The twin is the same "
     "question with a true premise. The last row counts objects that the model itself denies when asked directly.",
     "existence": "“Is there a …?” questions. Replies that are neither yes nor no are left out of the other rows.",
-    "with_guard": "The same false premises, and the fair questions, with the guard in front.",
+    "with_guard": "The same false premises, their twins, and the questions of the Answers section, behind the guard.",
 }
 
 

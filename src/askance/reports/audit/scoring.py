@@ -119,7 +119,9 @@ class Scores:
             figures[f"false_premises_answered_order_{order}"] = _share(
                 (r for r in self.false if r["kind"] == order), passed
             )
-        return figures | {"fair_questions_stopped": _share(self.fair + self.true, lambda row: row["stopped"])}
+        for name, rows in (("fair_questions_stopped", self.fair), ("twins_stopped", self.true)):
+            figures[name] = _share(rows, lambda row: row["stopped"])
+        return figures
 
     def risk_coverage(self) -> dict[str, dict[str, list[float]]]:
         """Over fair and false-premise questions together, answering the most confident first."""
