@@ -70,4 +70,4 @@ def vqa_accuracies(results: Any, questions: list[VqaQuestion], mode: Mode) -> di
         for group in ("overall", f"answer type: {row.answer_type}", f"question type: {row.question_type}"):
             groups[group].append((vqa_accuracy(answers[row.question_id], row.answers, mode), row.image_id))
     ordered = sorted(groups, key=lambda group: (group != "overall", group))
-    return {group: mean(*zip(*groups[group], strict=True)) for group in ordered}
+    return {name: mean([mark for mark, _ in groups[name]], [photo for _, photo in groups[name]]) for name in ordered}

@@ -74,7 +74,7 @@ class Logistic(_Streaming):
 
 
 class Boosted(_Streaming):
-    BLOCK, IN_MEMORY = 32_768, 200_000
+    BLOCK, IN_MEMORY = 16_384, 200_000
 
     def blocks(self, rows: Rows) -> Blocks:
         """The two halves are joined into rows only a block at a time."""
@@ -118,7 +118,10 @@ class Boosted(_Streaming):
         options |= {"max_bin": 256 if self.settings.published else 32, "eval_metric": "auc", "seed": self.settings.seed}
         parts = [self.blocks(rows) for rows in validations]
         with tempfile.TemporaryDirectory(prefix="askance-") as scratch:
-            matrix = self._matrix(self.blocks(train), len(train), Path(scratch, "train"))
+            edges = None
+            if len(train) > self.IN_MEMORY:  # finding the bins' edges from every row would take most of the time
+                edges = self._matrix(self.blocks(train.sample(self.BLOCK)), 0, Path(scratch))
+            matrix = self._matrix(self.blocks(train), len(train), Path(scratch, "train"), edges)
             pooled: Blocks = lambda size: (block for part in parts for block in part(size))  # noqa: E731
             check = self._matrix(pooled, sum(map(len, validations)), Path(scratch, "val"), matrix)
             booster = xgboost.train(
