@@ -32,7 +32,7 @@ def _step_seconds(model, loss, steps):
 
 
 def neuralcx(data, scratch):
-    """As in the test set, there are about three examples to a photo. Our caches are built inside the clock."""
+    """As in the test set, there are about three examples to a photo. Building our caches is timed too."""
     import torch
 
     from benchmarks.literal import LiteralNeuralCx, synthetic_examples, synthetic_neuralcx
@@ -52,6 +52,10 @@ def neuralcx(data, scratch):
         slow,
         note=f"largest gap {abs(scores[0][:64] - scores[1].numpy()).max():.0e}",
     )
+    with torch.no_grad():
+        forward = ours.bind(examples.cases)
+        cached = seconds(lambda: [forward(np.arange(n, n + 64)) for n in range(0, 640, 64)]) / 640
+    report("NeuralCX, scoring an example, caches built", cached, slow)
     caching = seconds(lambda: bound.append(ours.train().bind_loss(examples))) / len(examples)
     slow = _step_seconds(
         literal.train(), lambda b: torch.nn.functional.cross_entropy(literal(examples.cases, b), targets[b]), 4

@@ -12,6 +12,7 @@ from askance.errors import AskanceError, ModelError
 from askance.models.answerers import Model, ModelSource
 from askance.models.minilm import minilm
 from askance.models.replies import Reply
+from askance.models.runtime import one_blas_thread
 from askance.questions.answers import answers_differ, yes_or_no
 from askance.questions.premises import read_question
 from askance.relevance.guard import Guard
@@ -126,7 +127,8 @@ class Default:
         said, asked = yes_or_no(answer), read_question(question).asked
         if said is None or not asked or "there" not in question.lower().split()[:2]:
             return np.array([differs, premises, [0.0] * len(differs)])
-        presence = [self.guard.verifier.presence(item.seen, asked[0]) if item.seen else 0.0 for item in evidence]
+        with one_blas_thread:
+            presence = [self.guard.verifier.presence(item.seen, asked[0]) if item.seen else 0.0 for item in evidence]
         return np.array([differs, premises, np.array(presence) * (-1 if said else 1)])
 
     def score(self, cases: Cases) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The `askance` command."""
 
 import io
-import os
 import sys
 from typing import Annotated
 
@@ -45,9 +44,6 @@ def _options(
 
 
 def main() -> None:
-    if not {"train", "mine", "reproduce", "eval"}.intersection(sys.argv[1:2]):
-        # The heads' matrices are small, and NumPy's idle threads would take cores from the encoder.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

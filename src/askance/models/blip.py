@@ -100,8 +100,8 @@ class Blip:
         device = choose_device(device)
         self.version = f"blip {checkpoint.version()} {EXPORT_VERSION} {device}"
         self._vision = Network("blip-vision", checkpoint, _vision, device)
-        self._question = Network("blip-question", checkpoint, _question, device)
-        self._decoder = Network("blip-decoder", checkpoint, _decoder, device)
+        self._question = Network("blip-question", checkpoint, _question, device, small=True)
+        self._decoder = Network("blip-decoder", checkpoint, _decoder, device, small=True)
         self._tokenizer = Tokenizer.from_file(str(checkpoint.file("tokenizer.json")))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(512)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from askance.errors import needs_extra
 from askance.inputs.files import cache_folder, replacing
@@ -35,12 +36,35 @@ def _workers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores(), "askance", lambda: setattr(_thread, "is_worker", True))
 
 
+class _OneBlasThread:
+    """The heads' matrices are small, and NumPy's idle threads would spin on the cores that the encoder needs."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._controller = threading.Lock(), 0, ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
 def parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """One item to a core, which beats all cores on each item and overlaps decoding with inference."""
     items = list(items)
-    if len(items) < max(2, cores() // 2) or hasattr(_thread, "is_worker"):
-        return [job(item) for item in items]
-    return list(_workers().map(job, items))
+    with one_blas_thread:
+        if len(items) < max(2, cores() // 2) or hasattr(_thread, "is_worker"):
+            return [job(item) for item in items]
+        return list(_workers().map(job, items))
 
 
 def choose_device(device: str | None = None) -> str:
@@ -74,7 +98,7 @@ class Network:
         small: bool = False,
     ) -> None:
         self.name, self.checkpoint, self.build, self.device = name, checkpoint, build, device
-        self.small = small  # gains nothing from more than one thread
+        self.small = small  # gains too little from more threads to be loaded twice
         self._sessions: dict[int, Callable[[dict[str, np.ndarray]], list[np.ndarray]]] = {}
         self._lock = threading.Lock()
 

@@ -13,7 +13,7 @@ from askance.inputs.photos import Photo, PhotoSource
 from askance.learning.checkpoints import is_checkpoint
 from askance.models.answerers import DEFAULT_MODEL, Model, ModelSource, load_answerer
 from askance.models.cache import Arrays, Cache, cache_key
-from askance.models.runtime import parallel
+from askance.models.runtime import one_blas_thread, parallel
 from askance.models.siglip import SIDE, Siglip
 from askance.questions.lexicon import with_article
 from askance.questions.premises import read_question
@@ -153,7 +153,8 @@ class Guard:
         nouns = {finding.claim.noun for finding in false if finding.claim.order == 1}
         claim = min(false, key=lambda f: (f.claim.order, f.claim.owner in nouns, f.margin)).claim
         sentence = f"I don't see {with_article(claim.text, claim.noun)} in this photo"
-        instead = self.verifier.instead(seen, claim) if seen and claim.kind in ("object", "colour") else ""
+        with one_blas_thread:
+            instead = self.verifier.instead(seen, claim) if seen and claim.kind in ("object", "colour") else ""
         if not instead or instead in claim.modifier:
             return f"{sentence}."
         if claim.order == 1:

@@ -19,6 +19,7 @@ from askance.fronts.server.proxy import proxy_routes
 from askance.fronts.server.service import Options, Service, refusal_for
 from askance.fronts.server.upstream import Upstream
 from askance.inputs.progress import say
+from askance.models.runtime import cores
 from askance.relevance.guard import Guard
 
 _PAGE = Path(__file__).parent / "page"
@@ -80,7 +81,8 @@ def serve(make_guard: Callable[[], Guard], options: Options, host: str, port: in
     app = create_app(guard, options)
     if options.model or not options.upstream:
         guard.answerer(options.model)
-    guard.check(np.zeros((8, 8, 3), np.uint8), "Where is the dog?")  # loads the models before the first caller waits
+    for count in (1, cores() + 1):  # loads the models, for lone photos and for batches, before any caller waits
+        guard.check([np.full((8, 8, 3), count + n) for n in range(count)], "Where is the dog?")
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Gathers concurrent requests into batches for one worker thread."""
+"""Gathers concurrent requests into batches for worker threads."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -7,16 +7,16 @@ from typing import Any
 from askance.fronts.server.access import Refusal
 
 MAX_WAITING = 64
-MAX_BATCH = 16
+MAX_BATCH = 6
 
 
 class Batcher:
     """A request never waits for company: a batch is whatever arrived while the last one ran."""
 
-    def __init__(self, job: Callable[[list[Any]], Sequence[Any]]) -> None:
-        self._job = job
+    def __init__(self, job: Callable[[list[Any]], Sequence[Any]], workers: int = 1) -> None:
+        self._job, self._most = job, workers
         self._waiting: dict[asyncio.Future[Sequence[Any]], list[Any]] = {}
-        self._worker: asyncio.Task[None] | None = None
+        self._workers: list[asyncio.Task[None]] = []
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -39,8 +39,10 @@ class Batcher:
             raise Refusal(429, "Too many requests are waiting. Try again shortly.")
         future = asyncio.get_running_loop().create_future()
         self._waiting[future] = items
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
+        self._workers = [worker for worker in self._workers if not worker.done()]
+        # A second batch keeps the cores busy while the first one's last photo finishes.
+        if len(self._workers) < min(self._most, len(self._waiting)):
+            self._workers.append(asyncio.create_task(self._work()))
         try:
             return await future
         finally:

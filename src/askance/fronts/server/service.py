@@ -44,7 +44,7 @@ class Service:
         self.library = Library(options.library, guard=guard) if options.library else None
         if self.library is not None:
             self.library.store.table()
-        self.examinations = Batcher(guard.examine)
+        self.examinations = Batcher(guard.examine, workers=2)
         self.answers = Batcher(self._answer)
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
