@@ -1,19 +1,22 @@
 """Training and mining at the published sizes, on synthetic features."""
 
+import os
 import random
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
 from askance.inputs.vqa import read_all_questions
-from askance.models.encoders import Gallery
+from askance.models.encoders import DEFAULT_ENCODER, Gallery
 from askance.relevance.categories import CATEGORIES
-from askance.relevance.corpus import Asked, Corpus
+from askance.relevance.corpus import Asked, Corpus, public_corpus
 from askance.relevance.mining import Recipe, mine_premises
 from askance.reports.mining import write_premises
-from benchmarks.timing import own_peak, report, seconds
+from benchmarks.timing import ASKANCE, command, own_peak, report, seconds
 
 PHOTOS, EXAMPLES, QUESTIONS, ROWS = 123_287, 211_626, 658_111, 3_700_000
 
@@ -117,3 +120,19 @@ def streaming(data, scratch):
     del photos, questions, joined
     boosted = Boosted("xgboost", Settings("synthetic", epochs=2))
     report("XGBoost, 3.7 million rows, 2 rounds", seconds(partial(boosted.fit, rows, [rows[:2000]])), memory=own_peak())
+
+
+def commands(data, scratch):
+    """`mine` and `train` from start to exit, on the development data and on parts of it, with its features cached."""
+    cached, table = ["env", "ASKANCE_NO_CACHE=0", *ASKANCE], scratch / "mined.parquet"
+    corpus = public_corpus(DataFolder(data))
+    with patch.dict(os.environ, ASKANCE_NO_CACHE="0"):
+        corpus.gallery.features(DEFAULT_ENCODER)
+    taken, memory = command(*cached, "mine", "premises", "--data", data, "--output", table)
+    rows = pq.read_table(table)
+    report(f"mine premises, command, {len(rows):,} rows in all", taken, memory=memory)
+    for step in (101, 11):
+        pq.write_table(rows.take(np.arange(0, len(rows), step)), scratch / "part.parquet")
+        options = ["--data", scratch / "part.parquet", "--epochs", 1, "--output", scratch / "model"]
+        taken, memory = command(*cached, "train", "relnet4", *options)
+        report(f"train relnet4, command, an epoch of {len(rows) // step:,} rows", taken, memory=memory)

@@ -1,6 +1,7 @@
 """The `askance` command."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -44,6 +45,9 @@ def _options(
 
 
 def main() -> None:
+    if not {"train", "mine", "reproduce", "eval"}.intersection(sys.argv[1:2]):
+        # Never starting NumPy's threads beats limiting them later: a lone check over HTTP is a quarter faster.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
