@@ -19,7 +19,7 @@ from askance.questions.premises import Claim, read_statement
 from askance.relevance.categories import CATEGORIES, SYNONYMS, as_noun
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
-HUMAN = "human-labelled"
+HUMAN = "built from public labels"
 
 
 def model_labelled(name: str) -> str:
