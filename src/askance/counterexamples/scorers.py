@@ -9,6 +9,7 @@ import numpy as np
 
 from askance.counterexamples.cases import Cases, Scorer
 from askance.errors import AskanceError, ModelError
+from askance.learning.odds import log_odds
 from askance.models.answerers import Model, ModelSource
 from askance.models.minilm import minilm
 from askance.models.replies import Reply
@@ -16,7 +17,6 @@ from askance.models.runtime import one_blas_thread
 from askance.questions.answers import answers_differ, yes_or_no
 from askance.questions.premises import read_question
 from askance.relevance.guard import Guard
-from askance.relevance.verifier import log_odds
 
 NAMES = ("askance", "distance", "random", "hard-negative", "embedding")
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from askance.inputs.files import WEIGHTS
 from askance.learning.checkpoints import load_checkpoint
+from askance.learning.odds import sigmoid
 from askance.models.minilm import minilm
 from askance.questions.lexicon import singular
 from askance.questions.premises import read_words
@@ -78,4 +79,4 @@ def visual_probability(question: str) -> float:
     text, (w, config) = plain(question), _checkpoint()
     ids, signs = describe(text, config["usage"])
     logit = visual_logit(w, minilm().vector(text), w["cues"][ids].sum(0) / len(ids) ** 0.5, np.array(signs, np.float32))
-    return float(0.5 + 0.5 * np.tanh(logit / 2))
+    return sigmoid(logit)

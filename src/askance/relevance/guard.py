@@ -11,6 +11,7 @@ from askance.errors import AskanceError, PhotoError, needs_extra
 from askance.inputs.copies import thumbnail
 from askance.inputs.photos import Photo, PhotoSource
 from askance.learning.checkpoints import is_checkpoint
+from askance.learning.odds import log_odds, sigmoid
 from askance.models.answerers import DEFAULT_MODEL, Model, ModelSource, load_answerer
 from askance.models.cache import Arrays, Cache, cache_key
 from askance.models.runtime import one_blas_thread, parallel
@@ -24,7 +25,7 @@ from askance.relevance import legibility, probing
 from askance.relevance.asking import answer_pairs
 from askance.relevance.budget import Calibration
 from askance.relevance.results import FINE, Answer, Check, Photos, Premise, Questions, Status, one_or_many
-from askance.relevance.verifier import NEVER, Finding, Verifier, log_odds, sigmoid
+from askance.relevance.verifier import NEVER, Finding, Verifier
 
 HOLDS = 0.7
 Pairs = Sequence[tuple[Photo | None, str]]

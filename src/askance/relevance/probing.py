@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from askance.errors import AskanceError
 from askance.inputs.photos import Photo
+from askance.learning.odds import log_odds
 from askance.models.answerers import Model
 from askance.models.replies import Reply
 from askance.questions.answers import yes_or_no
 from askance.questions.lexicon import with_article
 from askance.questions.premises import Claim
-from askance.relevance.verifier import NEVER, Finding, log_odds
+from askance.relevance.verifier import NEVER, Finding
 
 YES_NO = ("yes", "no")
 # A premise is called false when the guard's and the answerer's log odds add up to less than this.

@@ -1,6 +1,5 @@
 """Weighs a question's premises against a photo, with the heads that ship in the package."""
 
-import math
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import numpy as np
 
 from askance.inputs.files import WEIGHTS
 from askance.learning.checkpoints import load_checkpoint
+from askance.learning.odds import sigmoid
 from askance.models.cache import Arrays
 from askance.models.minilm import minilm
 from askance.models.siglip import Sight
@@ -32,15 +32,6 @@ class Finding:
     logit: float  # log odds that it holds, from even odds
     margin: float = NEVER  # it is called false when this is below the budget's threshold
     reliable: bool = True  # whether it may be said to hold
-
-
-def sigmoid(logit: float) -> float:
-    return float(0.5 + 0.5 * np.tanh(logit / 2))
-
-
-def log_odds(probability: float) -> float:
-    probability = min(max(probability, 1e-7), 1 - 1e-7)
-    return math.log(probability / (1 - probability))
 
 
 class Verifier:
