@@ -19,7 +19,6 @@ from askance.inputs.progress import say
 from askance.learning.checkpoints import read_header
 from askance.learning.metrics import Figure
 from askance.models.answerers import DEFAULT_MODEL
-from askance.models.cache import cache_key
 from askance.models.encoders import DEFAULT_ENCODER
 from askance.relevance import study as relevance
 from askance.relevance.classifiers.base import DEFAULT_CAPTIONER, Settings
@@ -34,7 +33,7 @@ from askance.relevance.labelling import load_corpus
 from askance.relevance.visual_study import compare_visual_classifiers
 from askance.reports import counterexamples as counterexample_report
 from askance.reports import relevance as relevance_report
-from askance.reports.stages import is_published
+from askance.reports.stages import is_published, run_key
 
 __all__ = ["Request", "evaluate", "print_figures", "reproduce", "train"]
 COUNTEREXAMPLE_MODELS = ("mutan", "neuralcx", "two-headed")
@@ -78,7 +77,7 @@ class Request:
 
     def state(self, fingerprint: object) -> Path:
         """Named after the data and options, so that a run resumes only from itself."""
-        return self.output.with_name(f"{self.output.name}.{cache_key(repr(asdict(self)), fingerprint)[:12]}.state")
+        return self.output.with_name(f"{self.output.name}.{run_key(repr(asdict(self)), fingerprint)}.state")
 
 
 def _published(data: DataFolder, sizes: str) -> bool:
@@ -146,7 +145,7 @@ def _train_classifier(request: Request) -> list[Measure]:
         raise AskanceError(f"{empty[0]} has no rows on validation photos here.")
     train, *validations = next(iter(sets.values()))["train"], *(some["val"] for some in sets.values())
     if study:
-        train, *validations = (study.for_training(name, some) for some in (train, *validations))
+        train, validations = study.prepared(name, train, "train"), [study.prepared(name, v, "val") for v in validations]
     model = train_classifier(name, settings, train, validations, request.state(fingerprint))
     model.save(request.output)
     return [measure for source, some in sets.items() for measure in _classifier_measures(model, source, some)]
@@ -186,7 +185,7 @@ def evaluate(
         return _scorer_measures(scorer, study, datasets)
     trained = load_classifier(Path(subject))
     sets = relevance.Study(data, public_corpus(data), trained.classifier.settings)
-    rows = {name: sets.dataset(name) for name in datasets or relevance_report.DATASETS}
+    rows = {name: sets.dataset(name) for name in datasets or relevance.DATASETS}
     return [
         m
         for name, some in rows.items()
@@ -198,14 +197,14 @@ def reproduce(request: Request, limit: int | None) -> list[Measure]:
     data = DataFolder(request.data)
     corpus, published = public_corpus(data), _published(data, request.sizes)
     if request.model == "relevance":
-        study = relevance.Study(data, corpus, request.settings(published), request.captions)
+        study = relevance.Study(data, corpus, request.settings(published), request.captions, limit)
         return [
             Measure(
                 row["dataset"],
                 f"{row['model']}, balanced",
                 Figure(row["balanced_accuracy"], low, high, row["rows"]),
             )
-            for row in relevance_report.Reproduction(study, request.output, limit).run()
+            for row in relevance_report.Reproduction(study, request.output).run()
             for low, high in [row["balanced_accuracy_interval"]]
         ]
     examples = counterexamples.Study(data, corpus, request.encoder or DEFAULT_ENCODER, published, request.epochs, limit)

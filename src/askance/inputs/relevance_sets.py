@@ -42,8 +42,8 @@ def read_vtfq(data: DataFolder) -> list[Pair]:
     return data.present("VTFQ", rows)
 
 
-def read_qrpe(data: DataFolder) -> list[tuple[Pair, Pair]]:
-    """(true, false) pairs with both photos here, from the flat or the grouped layout."""
+def read_all_qrpe(data: DataFolder) -> list[tuple[Pair, Pair]]:
+    """(true, false) pairs from the flat or the grouped layout, whether or not their photos are here."""
     tuples, genome = {}, read_coco_ids(data)
     for file in data.find("*_fpd.json", "attributes_t*.json", "train.json", "test.json"):
         with file.json() as content:
@@ -57,7 +57,12 @@ def read_qrpe(data: DataFolder) -> list[tuple[Pair, Pair]]:
                         Pair(int(row["rel_imid"]), group["q"], True, premise, order),
                         Pair(negative, group["q"], False, premise, order),
                     )
-    kept = [pairs for pairs in tuples.values() if all(pair.image_id in data.split for pair in pairs)]
+    return list(tuples.values())
+
+
+def read_qrpe(data: DataFolder) -> list[tuple[Pair, Pair]]:
+    tuples = read_all_qrpe(data)
+    kept = [pairs for pairs in tuples if all(pair.image_id in data.split for pair in pairs)]
     data.skipped["QRPE"] = len(tuples) - len(kept)
     return kept
 

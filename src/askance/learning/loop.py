@@ -29,6 +29,7 @@ class Schedule:
     optimiser: str = "adam"
     patience: int = 5
     seed: int = 0
+    decays: bool = False  # the rate falls in a straight line to zero, and every epoch is run
 
 
 def arrays_of(module: nn.Module) -> dict[str, np.ndarray]:
@@ -96,12 +97,16 @@ def fit(
     if not count:
         raise AskanceError("There are no training examples.")
     run = _Run(model, schedule, state)
-    while len(run.history) < schedule.epochs and run.stale_epochs() < schedule.patience:
+    while len(run.history) < schedule.epochs and (schedule.decays or run.stale_epochs() < schedule.patience):
         epoch, started = len(run.history), time.perf_counter()
         torch.manual_seed(1000 * schedule.seed + epoch)
         model.train()
         with progress(f"{type(model).__name__}, epoch {epoch + 1}", count) as advance:
-            for batch in torch.randperm(count).split(schedule.batch):
+            batches = torch.randperm(count).split(schedule.batch)
+            for step, batch in enumerate(batches):
+                if schedule.decays:
+                    done = (epoch + step / len(batches)) / schedule.epochs
+                    run.optimiser.param_groups[0]["lr"] = schedule.rate * (1 - done)
                 run.optimiser.zero_grad()
                 loss(batch.numpy()).backward()
                 run.optimiser.step()

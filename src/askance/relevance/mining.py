@@ -56,19 +56,29 @@ class Miner:
         for photo, claims in corpus.facts.items():
             for claim in sorted(claims, key=lambda claim: claim.text):
                 self.described[corpus.splits[photo], claim.noun, claim.other][photo].append(claim.modifier)
+        self.lean = np.zeros(len(vectors), int)  # each photo's relevant rows so far, less its irrelevant ones
         self._claims = lru_cache(300_000)(lambda question: read_question(question).claims)
 
     def _column(self, noun: str) -> int | None:
         """No person means no woman either, so a narrower word is checked by its category."""
         return self.corpus.column_of.get(noun, self.corpus.column_of.get(category_of(noun) or ""))
 
+    def _open_to(self, relevant: bool, photos: np.ndarray) -> list[int]:
+        """The first photos that do not lean to this class: everyone's neighbour would soon give its label away."""
+        if self.recipe.balanced and self.recipe.method == "extended":
+            photos = photos[self.lean[photos] <= 0 if relevant else self.lean[photos] >= 0]
+        return photos[: self.recipe.negatives].tolist()
+
     def _balance(self, asked: Asked, claim: Claim, false: dict[int, str], true: Sequence[int]) -> Iterator[Mined]:
         if self.recipe.balanced:
             true = [asked.photo, *true][: len(false)]
+            false = dict(list(false.items())[: len(true)])
+            self.lean[true] += 1
+            self.lean[list(false)] -= 1
             for photo in true:
                 evidence = "asked of this photo" if photo == asked.photo else "labelled with all its premises"
                 yield Mined(photo, asked.question, True, claim.order, claim.text, evidence, asked.photo)
-        for photo, evidence in list(false.items())[: len(true) if self.recipe.balanced else None]:
+        for photo, evidence in false.items():
             yield Mined(photo, asked.question, False, claim.order, claim.text, evidence, asked.photo)
 
     def _first_order(self, asked: Asked, claims: Sequence[Claim]) -> Iterator[Mined]:
@@ -76,29 +86,31 @@ class Miner:
         # A photo whose labels lack the thing would be its own negative.
         if not checked or (self.state[list(checked), asked.photo] != PRESENT).any():
             return
-        near, most = self.neighbours[asked.photo], self.recipe.negatives
+        near = self.neighbours[asked.photo]
         states = self.state[np.array(list(checked))[:, None], near]
         holding = (states == PRESENT).sum(0)
         provable = all(claim.order == 1 and claim.noun in self.corpus.column_of for claim in claims)
-        true = near[holding == len(checked)][: most - 1].tolist() if provable else []
         for (column, claim), state in zip(checked.items(), states, strict=True):
-            false = near[(state == ABSENT) & (holding == len(checked) - 1)][:most].tolist()
+            true = self._open_to(True, near[holding == len(checked)]) if provable else []
+            false = self._open_to(False, near[(state == ABSENT) & (holding == len(checked) - 1)])
             yield from self._balance(
                 asked, claim, dict.fromkeys(false, f"labelled as having no {self.corpus.nouns[column]}"), true
             )
 
-    def _nearest(self, photo: int, others: list[int]) -> list[int]:
+    def _nearest(self, photo: int, others: list[int]) -> np.ndarray:
         cosines = self.vectors[others] @ self.vectors[photo]
+        order = np.argsort(-cosines, kind="stable")
         # The upper bound leaves out the same photograph under another name.
-        return [others[n] for n in np.argsort(-cosines, kind="stable") if 0.1 < cosines[n] < 0.999]
+        return np.array(others, int)[order[(cosines[order] > 0.1) & (cosines[order] < 0.999)]]
 
     def _higher_order(self, asked: Asked, claim: Claim, alone: bool) -> Iterator[Mined]:
         labelled = self.described.get((self.corpus.splits[asked.photo], claim.noun, claim.other), {})
         true = [photo for photo, words in labelled.items() if any(agrees(claim.modifier, word) for word in words)]
         rivals = {p: word for p, words in labelled.items() for word in words if excludes(claim.modifier, word)}
-        false = self._nearest(asked.photo, sorted(rivals.keys() - true))[: self.recipe.negatives]
+        false = self._open_to(False, self._nearest(asked.photo, sorted(rivals.keys() - true)))
         evidence = {photo: f"labelled {Claim(claim.noun, rivals[photo], claim.other).text}" for photo in false}
-        yield from self._balance(asked, claim, evidence, self._nearest(asked.photo, true) if alone else [])
+        alike = self._open_to(True, self._nearest(asked.photo, true)) if alone else []
+        yield from self._balance(asked, claim, evidence, alike)
 
     def _from_question(self, asked: Asked) -> Iterator[Mined]:
         claims = self._claims(asked.question)

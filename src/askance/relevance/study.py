@@ -18,8 +18,9 @@ from askance.relevance.corpus import Corpus
 from askance.relevance.evaluation import statement_question
 from askance.relevance.mining import Recipe, mine_premises
 
-CAPTIONED_TRAINING_PHOTOS = 600  # when there are no people's captions to train on
+DESCRIBED = {"train": 600, "val": 200}  # photos that are enough for the models that read generated text
 ANSWERS = 1000
+DATASETS = ("first-order", "second-order", "qrpe", "vtfq")
 
 
 def _read_descriptions(file: DataFile, corpus: Corpus) -> dict[int, str]:
@@ -31,8 +32,15 @@ def _read_descriptions(file: DataFile, corpus: Corpus) -> dict[int, str]:
 
 
 class Study:
-    def __init__(self, data: DataFolder, corpus: Corpus, settings: Settings, captions: Path | None = None) -> None:
-        self.data, self.corpus, self.settings = data, corpus, settings
+    def __init__(
+        self,
+        data: DataFolder,
+        corpus: Corpus,
+        settings: Settings,
+        captions: Path | None = None,
+        caption_limit: int | None = None,
+    ) -> None:
+        self.data, self.corpus, self.settings, self.caption_limit = data, corpus, settings, caption_limit
         files = {"caption": data.find("imagecaptions.json"), "question": data.find("imagequestions.json")}
         files["caption"] += [DataFile(captions)] if captions else []
         self.descriptions = {
@@ -50,17 +58,26 @@ class Study:
         return {name: rows[(self.corpus.splits == name)[rows.photos]] for name in SPLITS}
 
     @cached_property
-    def mined(self) -> tuple[dict[str, Rows], dict[int, list[int]]]:
-        """First-order rows by split, and each order's counts of irrelevant and relevant rows."""
-        counts = {order: [0, 0] for order in (1, 2, 3)}
+    def mined(self) -> dict[int, Rows]:
+        """By the order of the false premise."""
+        orders: list[int] = []
 
-        def first_order() -> Iterable[tuple[int, str, bool]]:
+        def triples() -> Iterable[tuple[int, str, bool]]:
             for row in mine_premises(self.corpus, self.settings.encoder, Recipe()):
-                counts[row.order][row.relevant] += 1
-                if row.order == 1:
-                    yield row[:3]
+                orders.append(row.order)
+                yield row[:3]
 
-        return self.split(self._rows(first_order())), counts
+        rows = self._rows(triples())
+        return {order: rows[np.array(orders) == order] for order in (1, 2, 3)}
+
+    @cached_property
+    def first_order(self) -> dict[str, Rows]:
+        return self.split(self.mined[1])
+
+    @cached_property
+    def second_order(self) -> dict[str, Rows]:
+        """The attribute statements where the data has them, else rows mined from Visual Genome."""
+        return self.split(self.attributes if len(self.attributes) else self.mined[2])
 
     @cached_property
     def vtfq(self) -> dict[str, Rows]:
@@ -68,10 +85,12 @@ class Study:
 
     @cached_property
     def qrpe(self) -> dict[str, Rows]:
-        """Tuples whose two photos share a split, true and false in turn."""
-        tuples, split = sets.read_qrpe(self.data), self.data.split
-        within = {name: [t for t in tuples if split[t[0].image_id] == split[t[1].image_id] == name] for name in SPLITS}
-        return {name: self._of_pairs(pair for both in some for pair in both) for name, some in within.items()}
+        """Whole tuples to test on. Training and validation also take the half of one whose photo is theirs."""
+        split = self.data.split
+        halves = dict.fromkeys(pair for both in sets.read_all_qrpe(self.data) for pair in both)
+        whole = [both for both in sets.read_qrpe(self.data) if {split[pair.image_id] for pair in both} == {"test"}]
+        tested = self._of_pairs(pair for both in whole for pair in both)
+        return self.split(self._of_pairs(pair for pair in halves if pair.image_id in split)) | {"test": tested}
 
     @cached_property
     def attributes(self) -> Rows:
@@ -82,17 +101,9 @@ class Study:
         )
 
     def dataset(self, name: str) -> dict[str, Rows]:
-        if name not in ("first-order", "second-order", "qrpe", "vtfq"):
-            raise AskanceError(
-                f"There is no data set {name}. The choices are first-order, second-order, qrpe and vtfq."
-            )
-        return (
-            self.mined[0]
-            if name == "first-order"
-            else self.split(self.attributes)
-            if name == "second-order"
-            else getattr(self, name)
-        )
+        if name not in DATASETS:
+            raise AskanceError(f"There is no data set {name}. The choices are {', '.join(DATASETS)}.")
+        return getattr(self, name.replace("-", "_"))
 
     @cached_property
     def _answered(self) -> tuple[Rows, np.ndarray] | None:
@@ -103,18 +114,31 @@ class Study:
         return (rows[ranks < ANSWERS], ranks[ranks < ANSWERS]) if asked else None
 
     @cached_property
-    def _human_captions(self) -> dict[int, str]:
-        rows = ((self.corpus.row_of[id_], some[0]) for id_, some in read_captions(self.data).items())
-        return {row: caption for row, caption in rows if self.corpus.splits[row] != "test"}
+    def _human_captions(self) -> dict[int, list[str]]:
+        """Of the training photos alone."""
+        rows = ((self.corpus.row_of[id_], some) for id_, some in read_captions(self.data).items())
+        return {row: some for row, some in rows if self.corpus.splits[row] == "train"}
 
-    def for_training(self, name: str, rows: Rows) -> Rows:
-        """Adds what a model needs besides its rows. People's captions may stand in here, but never in a test."""
-        if name == "vqa-bin":
-            return replace(rows, answered=self._answered)
-        photos = np.unique(rows.photos)
-        if name not in FORMS or len(photos) <= CAPTIONED_TRAINING_PHOTOS:
+    @cached_property
+    def _prose(self) -> list[str]:
+        asked = {q.question for q in self.corpus.questions if self.corpus.splits[q.photo] == "train"}
+        return sorted(asked.union(*self._human_captions.values()))
+
+    def _described(self, rows: Rows, kind: str, split: str) -> Rows:
+        """The rows whose photos have a text, and of as many more as are worth a captioner's seconds."""
+        texts = self.descriptions[kind]
+        if kind == "caption" and split == "train":  # never elsewhere: in use, a photo comes with no caption
+            texts = {row: some[0] for row, some in self._human_captions.items()} | texts
+        photos = rows.photos_by_turns()
+        missing = [photo for photo in photos if photo not in texts]
+        most = min(DESCRIBED.get(split, len(photos)), self.caption_limit or len(photos))
+        left_out = missing[max(0, most - (len(photos) - len(missing))) :]
+        return replace(rows[~np.isin(rows.photos, left_out)], descriptions={kind: texts})
+
+    def prepared(self, name: str, rows: Rows, split: str) -> Rows:
+        """A split's rows as the model `name` needs them."""
+        if name in FORMS:
+            rows = self._described(rows, FORMS[name][0][-1], split)
+        if split != "train":
             return rows
-        captions = self._human_captions | self.descriptions["caption"]
-        if "caption" in FORMS[name][0] and np.isin(photos, list(captions)).any():
-            return replace(rows[np.isin(rows.photos, list(captions))], descriptions={"caption": captions})
-        return rows[np.isin(rows.photos, np.random.default_rng(0).permutation(photos)[:CAPTIONED_TRAINING_PHOTOS])]
+        return replace(rows, prose=self._prose, answered=self._answered if name == "vqa-bin" else None)

@@ -14,10 +14,11 @@ from askance.learning.metrics import balanced_accuracy, mean
 from askance.relevance.classifiers import shortcuts
 from askance.relevance.classifiers.base import Settings
 from askance.relevance.classifiers.rows import Rows
+from askance.relevance.classifiers.similarity import FORMS
 from askance.relevance.classifiers.stored import load_classifier, train_classifier
 from askance.relevance.evaluation import check_rows, weakest
 from askance.relevance.guard import Guard
-from askance.relevance.study import Study
+from askance.relevance.study import DATASETS, Study
 from askance.relevance.visual_study import compare_visual_classifiers
 from askance.reports import published
 from askance.reports.page import Page
@@ -26,7 +27,8 @@ from askance.reports.stages import Stages, flat, write_json
 SHORTCUTS = ("majority", "question-only", "image-only")
 SEEING = ("logistic", "xgboost", "mlp", "relnet1", "relnet2", "relnet3", "relnet4", "vqa-bin")
 RAYS = ("entropy", "vqa-mlp", *(f"{name}{form}" for name in ("qc-sim", "qq-sim") for form in ("", "-mean", "-counts")))
-DATASETS = ("first-order", "second-order", "qrpe", "vtfq")
+MAHENDRUS = ("qpc-sim", "pc-sim", "qc-sim-wide")
+VARIANTS = ("-grams", "-mean", "-counts", "-wide", "vqa-mlp")  # of the rows that results.json has
 FOLDS = 4
 GUARD_ROWS = 5000
 
@@ -46,22 +48,21 @@ def _shortcut(name: str, encoder: str, train: Rows, test: Rows) -> np.ndarray:
 
 
 class Reproduction:
-    def __init__(self, study: Study, output: Path, caption_limit: int | None = None) -> None:
-        self.study, self.settings, self.output, self.caption_limit = study, study.settings, output, caption_limit
+    def __init__(self, study: Study, output: Path) -> None:
+        self.study, self.settings, self.output = study, study.settings, output
         given = {kind: sorted(texts.items()) for kind, texts in study.descriptions.items()}
         self.stages = Stages(output, study.data.fingerprint(), asdict(self.settings), given)
-        self.tests = {
-            name: rows for name in ("first-order", "qrpe", "vtfq") if len(rows := study.dataset(name)["test"])
-        }
+        self.tests = {name: rows for name in DATASETS if len(rows := study.dataset(name)["test"])}
 
-    def _trained(
-        self, name: str, settings: Settings, train: Rows, validations: list[Rows], label: str = ""
-    ) -> Callable[[Rows], np.ndarray]:
+    def _stage_name(self, name: str) -> str:
+        return f"{name} {self.study.caption_limit or 'all'}" if name in FORMS else name
+
+    def _trained(self, name: str, settings: Settings, train: Rows, validation: Rows) -> Callable[[Rows], np.ndarray]:
         def make(path: Path) -> None:
-            rows, checks = self.study.for_training(name, train), [self.study.for_training(name, v) for v in validations]
-            train_classifier(name, settings, rows, checks, path.with_suffix(".state")).save(path)
+            rows, check = self.study.prepared(name, train, "train"), self.study.prepared(name, validation, "val")
+            train_classifier(name, settings, rows, [check], path.with_suffix(".state")).save(path)
 
-        model = load_classifier(self.stages.file(f"{name}{label}", make))
+        model = load_classifier(self.stages.file(self._stage_name(name), make))
         return lambda rows: model.predict(rows) >= 0.5
 
     def _second_order(self, name: str) -> dict[str, Any]:
@@ -73,27 +74,22 @@ class Reproduction:
                 said[own] = _shortcut(name, self.settings.encoder, others, rows[own])
                 continue
             train, held = shortcuts.folds(others, others.photos, 5)[0]
-            settings = replace(self.settings, epochs=self.settings.epochs or (None if name == "xgboost" else 10))
-            said[own] = train_classifier(name, settings, train, [others[held]]).predict(rows[own]) >= 0.5
+            said[own] = train_classifier(name, self.settings, train, [others[held]]).predict(rows[own]) >= 0.5
         return figures(said, rows)
 
     def _seeing(self, name: str) -> dict[str, Any]:
-        mined, vtfq = self.study.mined[0], self.study.vtfq
+        mined, vtfq = self.study.first_order, self.study.vtfq
         predict: Callable[[Rows], np.ndarray] = partial(_shortcut, name, self.settings.encoder, mined["train"])
         if name not in SHORTCUTS:
-            predict = self._trained(name, self.settings, mined["train"], [mined["val"]])
+            predict = self._trained(name, self.settings, mined["train"], mined["val"])
         results = {dataset: figures(predict(rows), rows) for dataset, rows in self.tests.items()}
         if name in SHORTCUTS and len(vtfq["train"]) and "vtfq" in results:  # a shortcut belongs to its own data set
             results["vtfq"] = figures(_shortcut(name, self.settings.encoder, vtfq["train"], vtfq["test"]), vtfq["test"])
         return results | ({"second-order": self._second_order(name)} if len(self.study.attributes) else {})
 
-    def _few(self, rows: Rows) -> Rows:
-        """The rows of the first photos, when describing them all would take too long."""
-        return rows[np.isin(rows.photos, list(dict.fromkeys(rows.photos.tolist()))[: self.caption_limit])]
-
-    def _qpc(self) -> dict[str, Any]:
-        mined, test = self.study.mined[0], self._few(self.tests["qrpe"])
-        return {"qrpe": figures(self._trained("qpc-sim", self.settings, mined["train"], [mined["val"]])(test), test)}
+    def _mahendru(self, name: str) -> dict[str, Any]:
+        mined, test = self.study.first_order, self.study.prepared(name, self.tests["qrpe"], "test")
+        return {"qrpe": figures(self._trained(name, self.settings, mined["train"], mined["val"])(test), test)}
 
     def _mutan(self, path: Path) -> None:
         study, settings = self.study, self.settings
@@ -102,20 +98,18 @@ class Reproduction:
 
     def _ray(self, name: str) -> dict[str, Any]:
         """Trained on VTFQ itself. Its validation photos are few, so a fifth of its training photos validates."""
-        vtfq, settings, label = self.study.vtfq, self.settings, ""
+        vtfq, settings = self.study.vtfq, self.settings
         if name in ("entropy", "vqa-mlp"):
             settings = replace(settings, answerer=str(self.stages.file("mutan", self._mutan).absolute()))
-        if name.startswith("qq"):
-            vtfq, label = {split: self._few(rows) for split, rows in vtfq.items()}, f" {self.caption_limit}"
         train, held = shortcuts.folds(vtfq["train"], vtfq["train"].photos, 5)[0]
-        predict = self._trained(name, settings, train, [vtfq["train"][held]], label)
-        return {"vtfq": figures(predict(vtfq["test"]), vtfq["test"])}
+        test = self.study.prepared(name, vtfq["test"], "test")
+        return {"vtfq": figures(self._trained(name, settings, train, vtfq["train"][held])(test), test)}
 
     def _guard(self) -> dict[str, Any]:
         """Only on test photos, since the guard was trained on the others' labels."""
         guard, results = Guard(), {}
-        for dataset in DATASETS:
-            rows = self.study.dataset(dataset)["test"].sample(GUARD_ROWS)
+        for dataset, test in self.tests.items():
+            rows = test.sample(GUARD_ROWS)
             checks = check_rows(guard, rows)
             scores = [check.relevance or 0 if dataset == "vtfq" else weakest(check) for check in checks]
             results[dataset] = figures(np.array(scores) >= 0.5, rows)
@@ -127,12 +121,11 @@ class Reproduction:
         if len(self.study.vtfq["train"]) and "vtfq" in self.tests:
             jobs |= {name: partial(self._ray, name) for name in RAYS}
         if "qrpe" in self.tests:
-            jobs["qpc-sim"] = self._qpc
-        limited = {name: f"{name} {self.caption_limit}" for name in jobs if name.startswith(("qq", "qpc"))}
-        return {name: self.stages.run(limited.get(name, name), job) for name, job in jobs.items()}
+            jobs |= {name: partial(self._mahendru, name) for name in MAHENDRUS}
+        return {name: self.stages.run(self._stage_name(name), job) for name, job in jobs.items()}
 
     def run(self) -> list[dict[str, Any]]:
-        if not len(self.study.mined[0]["train"]):
+        if not len(self.study.first_order["train"]):
             raise AskanceError(
                 f"{self.study.data.root} gives no training rows. It needs VQA questions and COCO's labels."
             )
@@ -149,7 +142,7 @@ class Reproduction:
             for dataset, one in by_dataset.items()
             if "balanced_accuracy" in one
         ]
-        variants = [row for row in rows if row["model"].endswith(("-grams", "-mean", "-counts", "vqa-mlp"))]
+        variants = [row for row in rows if row["model"].endswith(VARIANTS) or row["model"] == "pc-sim"]
         write_json(self.output / "results.json", [row for row in rows if row not in variants])
         write_json(self.output / "details.json", variants)
         self._page(visual, results).save(self.output / "report.html")
@@ -188,13 +181,15 @@ class Reproduction:
         page.table(
             ["Order", "Relevant", "Irrelevant", "Published relevant", "Published irrelevant"],
             (
-                [order, *(f"{n:,}" for n in (*reversed(ours), *published.MINED.get(order, ())))]
-                for order, ours in study.mined[1].items()
+                [order, *(f"{n:,}" for n in (rows.labels.sum(), (~rows.labels).sum(), *published.MINED.get(order, ())))]
+                for order, rows in study.mined.items()
             ),
         )
         notes = {
             "first-order": "Mined rows on test photos.",
-            "second-order": f"Attribute statements, in {FOLDS} folds by photo; the guard on test photos only.",
+            "second-order": f"Attribute statements, in {FOLDS} folds by photo; the guard on test photos only."
+            if len(study.attributes)
+            else "Rows mined from Visual Genome on test photos, after training on first-order rows, as published.",
             "qrpe": f"Trained on mined first-order rows. QPC-Sim is tested on captions by {settings.captioner}.",
             "vtfq": "The shortcuts and Ray et al.'s baselines are trained on VTFQ, the rest on mined rows.",
         }

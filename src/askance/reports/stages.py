@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from dataclasses import astuple
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +30,16 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1) + "\n")
 
 
+def run_key(*settings: object) -> str:
+    """Names unfinished work, which only the same release with the same settings may pick up."""
+    return cache_key(version("askance"), *settings)[:12]
+
+
 class Stages:
-    """Other data or settings get a folder of their own, so a stale stage is never picked up."""
+    """Other data, settings or releases get a folder of their own, so a stale stage is never picked up."""
 
     def __init__(self, output: Path, *settings: object) -> None:
-        self.folder = output / "stages" / cache_key(*settings)[:12]
+        self.folder = output / "stages" / run_key(*settings)
 
     def path(self, name: str, suffix: str) -> Path:
         return self.folder / f"{name.replace(' ', '-').replace('/', '-')}{suffix}"

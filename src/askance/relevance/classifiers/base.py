@@ -1,5 +1,6 @@
 """What all the classifiers share: settings, the way they are trained, and the guard's protocol."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from askance.models.runtime import choose_device
 from askance.relevance.classifiers.rows import Rows
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
+LEAST_STEPS = 300  # a few epochs of a small table would end before the network has learnt anything
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,13 @@ class Neural(Classifier):
             batches = torch.arange(count).split(32 if self.settings.fine_tune else 1024)
             return torch.cat([forward(batch.numpy()) for batch in batches]).sigmoid().cpu().numpy()
 
+    def _schedule_for(self, count: int) -> Schedule:
+        schedule, settings = self.schedule(), self.settings
+        epochs = schedule.epochs
+        if schedule.decays and not settings.fine_tune:
+            epochs = max(epochs, LEAST_STEPS // math.ceil(count / schedule.batch))
+        return replace(schedule, epochs=settings.epochs or epochs, seed=settings.seed)
+
     def fit(self, train: Rows, validations: Sequence[Rows], state: Path | None = None) -> None:
         """Keeps the epoch with the best mean area under the ROC curve over all the validation sets."""
         torch.manual_seed(self.settings.seed)
@@ -110,13 +119,12 @@ class Neural(Classifier):
         self.initialise(train)
         forward, labels = self.bind(train), self.tensor(train.labels).float()
         checks = [(self.bind(rows), rows.labels) for rows in validations if len(rows)]
-        schedule = replace(self.schedule(), seed=self.settings.seed)
         fit(
             self.network,
             len(train),
             lambda batch: functional.binary_cross_entropy_with_logits(forward(batch), labels[batch]) + self.penalty(),
             lambda: float(np.mean([auc(self._probabilities(run, len(truth)), truth) for run, truth in checks])),
-            replace(schedule, epochs=self.settings.epochs or schedule.epochs),
+            self._schedule_for(len(train)),
             state,
         )
 

@@ -13,6 +13,9 @@ from askance.models.layers import Standardise, Vocabulary
 from askance.relevance.classifiers.base import Settings
 from askance.relevance.classifiers.rows import Rows
 
+WORDS_READ = 6_000_000  # over all the epochs; little text needs more passes
+WORD_SPREAD = 0.25  # about GloVe's. Larger vectors move too slowly in training
+
 
 def glove_width(path: str) -> int:
     with Path(path).open("rb") as file:
@@ -40,15 +43,18 @@ def _read_glove(path: str, vocabulary: Vocabulary) -> np.ndarray:
 def word_vectors(
     vocabulary: Vocabulary, sentences: Sequence[list[str]], width: int, glove: str | None = None, subwords: bool = False
 ) -> np.ndarray:
-    """From a GloVe file, else skip-gram vectors (word2vec or fastText) of `sentences`. Missing words are zero."""
+    """From a GloVe file, else skip-gram vectors (word2vec or fastText) of `sentences`, which hold every word."""
     if glove:
         return _read_glove(glove, vocabulary)
     from gensim.models import FastText, Word2Vec
 
-    options = {"vector_size": width, "sg": 1, "min_count": 1, "workers": 1, "seed": 0}
+    epochs = int(np.clip(WORDS_READ // max(1, sum(map(len, sentences))), 5, 15))
+    options = {"vector_size": width, "sg": 1, "min_count": 1, "workers": 1, "seed": 0, "epochs": epochs}
     known = (FastText(sentences, bucket=50_000, **options) if subwords else Word2Vec(sentences, **options)).wv
     table = np.zeros((len(vocabulary), width), np.float32)
-    table[2:] = [known[word] if word in known else table[0] for word in vocabulary.words]
+    vectors = known[vocabulary.words]
+    # Vectors from so little text are small and nearly parallel until they are centred and scaled.
+    table[2:] = (vectors - vectors.mean(0)) * WORD_SPREAD / (vectors.std(0) + 1e-9)
     return table
 
 

@@ -24,9 +24,10 @@ class Sizes:
     upper: int = 1000
     stacked: int = 512
     dense: tuple[int, int] = (5000, 500)
+    dropout: float = 0.0  # of the photo's features; with few photos a network learns them by heart
 
 
-SMALL = Sizes(96, 64, 128, 128, (512, 128))
+SMALL = Sizes(96, 64, 128, 128, (512, 128), 0.3)
 
 
 class Lstm(nn.Module):
@@ -58,6 +59,7 @@ class RelNet(nn.Module):
         super().__init__()
         self.name, width = name, sizes.word
         self.embedding, self.photo_input = nn.Embedding(words, width), PhotoInput(settings, photo_width)
+        self.dropout = nn.Dropout(sizes.dropout)
         if name == "relnet1":
             self.register_buffer("axes", torch.zeros(photo_width, 300))
         self.photo = nn.Linear(300 if name == "relnet1" else photo_width, width)
@@ -73,6 +75,7 @@ class RelNet(nn.Module):
 
     def forward(self, features: torch.Tensor, ids: torch.Tensor, question: torch.Tensor) -> torch.Tensor:
         """`ids` (distinct questions, 10) are worked on once each; `question` picks one for each photo."""
+        features = self.dropout(features)
         photo = self.photo(features @ self.axes if self.name == "relnet1" else features).relu()  # (batch, word)
         words = self.embedding(ids)
         if self.name == "mlp":
@@ -90,9 +93,9 @@ class RelNet(nn.Module):
 class RelNetClassifier(Neural):
     def survey(self, train: Rows) -> dict[str, Any]:
         word = glove_width(self.settings.glove) if self.settings.glove else self._sizes().word
-        words = Vocabulary.of(map(words_of, train.texts)).words
+        self._sentences = [words_of(text) for text in (*train.texts, *train.prose)]
         return {
-            "words": words,
+            "words": Vocabulary.of(self._sentences).words,
             "word_width": word,
             "photo_width": train.gallery.features(self.settings.encoder).shape[1],
         }
@@ -106,10 +109,7 @@ class RelNetClassifier(Neural):
         return RelNet(self.name, sizes, len(self.vocabulary), self.learnt["photo_width"], self.settings)
 
     def initialise(self, train: Rows) -> None:
-        sentences = [words_of(text) for text in train.texts]
-        table = word_vectors(self.vocabulary, sentences, self.learnt["word_width"], self.settings.glove)
-        if not self.settings.glove:  # vectors from so few questions are small, and nearly parallel
-            table[2:] = (table[2:] - table[2:].mean(0)) / (table[2:].std(0) + 1e-6)
+        table = word_vectors(self.vocabulary, self._sentences, self.learnt["word_width"], self.settings.glove)
         self.network.embedding.weight.data.copy_(torch.tensor(table))
         self.network.photo_input.fit(train)
         if self.name == "relnet1":
@@ -132,4 +132,4 @@ class RelNetClassifier(Neural):
     def schedule(self) -> Schedule:
         if self.settings.published:
             return Schedule(EPOCHS[self.name], 128 if self.name == "relnet1" else 100, 1e-3)
-        return Schedule(4, 128, 2e-3, patience=2)
+        return Schedule(6, 128, 2e-3, decays=True)

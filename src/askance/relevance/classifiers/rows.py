@@ -1,6 +1,6 @@
 """Labelled pairs of photo and question, held as indices so that millions fit in memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ class Rows:
     labels: np.ndarray
     descriptions: dict[str, dict[int, str]] = field(default_factory=dict)  # "caption" or "question", by photo
     answered: "tuple[Rows, np.ndarray] | None" = None  # VQA training pairs and their answer ids, for pretraining
+    prose: Sequence[str] = ()  # other sentences about training photos, to learn word vectors from
 
     @classmethod
     def of(cls, gallery: Gallery, triples: Iterable[tuple[int, str, bool]]) -> "Rows":
@@ -42,6 +43,12 @@ class Rows:
         if count is None or len(self) <= count:
             return self
         return self[np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))]
+
+    def photos_by_turns(self) -> list[int]:
+        """The photos of random rows, a relevant one and an irrelevant one in turn, so that any few hold both."""
+        queues = [np.random.default_rng(0).permutation(self.photos[self.labels == label]) for label in (True, False)]
+        turns = np.concatenate([np.arange(len(queue)) for queue in queues])
+        return list(dict.fromkeys(np.concatenate(queues)[turns.argsort(kind="stable")].tolist()))
 
 
 def read_mined(path: Path, photos: Path) -> dict[str, Rows]:

@@ -42,7 +42,7 @@ SCHEDULES = {
     "counts": Schedule(9, 32, 1.0, "adadelta", patience=9),
     "mean": Schedule(30, 32, 1.0, "adadelta", patience=30),
     "lstm": Schedule(38, 32, 1e-3, "rmsprop", patience=10),
-    "wide-lstm": Schedule(10, 128, 2e-3, patience=3),
+    "wide-lstm": Schedule(12, 128, 4e-3, decays=True),
 }
 
 
@@ -113,6 +113,8 @@ class SimilarityClassifier(Neural):
 
     def survey(self, train: Rows) -> dict[str, Any]:
         self._sentences = [sentence for sentences, _ in self._parts(train) for sentence in sentences]
+        if FORMS[self.name][1] != "counts":
+            self._sentences += map(words_of, train.prose)
         width = glove_width(self.settings.glove) if self.settings.glove else 300 if self.settings.published else 64
         return {"words": Vocabulary.of(self._sentences).words, "word_width": width}
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from askance.models.layers import Vocabulary
 from askance.relevance.classifiers.base import Classifier, auc, words_of
-from askance.relevance.classifiers.features import principal_axes, word_vectors
+from askance.relevance.classifiers.features import WORD_SPREAD, principal_axes, word_vectors
 from askance.relevance.classifiers.rows import Rows
 from askance.relevance.classifiers.sgd import stream
 
@@ -27,8 +27,7 @@ class _Streaming(Classifier):
         sentences = [words_of(text) for text in train.texts]
         vocabulary = Vocabulary.of(sentences)
         centre, axes = principal_axes(train, self.settings.encoder, PHOTO_WIDTH)
-        words = word_vectors(vocabulary, sentences, WORD_WIDTH, subwords=True)
-        words[2:] = (words[2:] - words[2:].mean(0)) / (words[2:].std() + 1e-9)
+        words = word_vectors(vocabulary, sentences, WORD_WIDTH, subwords=True) / WORD_SPREAD
         self.learnt, self.tables = {"words": vocabulary.words}, {"centre": centre, "axes": axes, "words": words}
 
     def halves(self, rows: Rows) -> Halves:

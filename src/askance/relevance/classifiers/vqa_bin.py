@@ -67,4 +67,4 @@ class VqaBinClassifier(Neural):
         return lambda batch: self.network.head(fused(batch))[:, 0]
 
     def schedule(self) -> Schedule:
-        return Schedule(10, 100, 3e-4) if self.settings.published else Schedule(4, 128, 2e-3, patience=2)
+        return Schedule(10, 100, 3e-4) if self.settings.published else Schedule(4, 128, 2e-3, decays=True)
