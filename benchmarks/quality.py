@@ -12,6 +12,7 @@ from askance.inputs.photos import Photo
 from askance.inputs.relevance_sets import read_false_premise_replies
 from askance.inputs.vqa import read_all_questions, read_questions
 from askance.learning.metrics import mean
+from askance.learning.sampling import fixed_sample
 from askance.questions.answers import vqa_accuracy
 from askance.questions.corrections import is_correction
 from askance.questions.premises import read_question
@@ -19,9 +20,7 @@ from askance.relevance.probing import existence_question
 
 
 def _test_photos(folder, count, among):
-    return sorted((id_ for id_ in among if folder.split[id_] == "test"), key=lambda id_: zlib.crc32(b"%d" % id_))[
-        :count
-    ]
+    return fixed_sample((id_ for id_ in among if folder.split[id_] == "test"), count)
 
 
 def accuracy(data, scratch):

@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from askance.relevance.classifiers import relnets, streaming
 from askance.relevance.classifiers.base import Settings
 from askance.relevance.classifiers.features import word_vectors
 from askance.relevance.classifiers.sgd import stream
-from askance.relevance.classifiers.stored import load_classifier, train_classifier
+from askance.relevance.classifiers.stored import CLASSIFIERS, load_classifier, train_classifier
 from askance.relevance.classifiers.tags import ngram_counts
 from benchmarks.literal import row_by_row_logistic, synthetic_rows
 
@@ -17,6 +19,27 @@ PARAMETERS = {"mlp": 20_235_101, "relnet1": 7_246_969, "relnet2": 8_385_769, "re
 def test_published_parameter_counts(name):
     network = relnets.RelNet(name, relnets.Sizes(), 5, 4096, Settings())
     assert sum(p.numel() for p in network.parameters()) - network.embedding.weight.numel() == PARAMETERS[name]
+
+
+@pytest.mark.parametrize(
+    "name, shapes",
+    [
+        ("mlp", "c4ded5be"),
+        ("relnet1", "6c680c52"),
+        ("relnet2", "77adea25"),
+        ("relnet3", "277f9466"),
+        ("relnet4", "d9fec23b"),
+        ("vqa-bin", "fc313a68"),
+        ("qpc-sim", "094d72d2"),
+        ("qc-sim", "0403627d"),
+    ],
+)
+def test_small_networks_have_the_weights_of_format_version_1(name, shapes):
+    """A checkpoint names its sizes only as small or published, so other sizes would need a new version."""
+    classifier = CLASSIFIERS[name](name, Settings(published=False))
+    classifier.learnt = {"words": ["a"], "word_width": 8, "photo_width": 16}
+    stored = sorted((key, list(value.shape)) for key, value in classifier.build().state_dict().items())
+    assert f"{zlib.crc32(repr(stored).encode()):08x}" == shapes
 
 
 def test_streaming_logistic_regression_is_the_published_update():
@@ -56,3 +79,9 @@ def test_learns_what_neither_half_tells_and_survives_saving(name, tmp_path, monk
     scores = load_classifier(tmp_path / "model.safetensors").predict(rows[3500:])
     np.testing.assert_allclose(scores, model.predict(rows[3500:]))
     assert ((scores > 0.5) == rows.labels[3500:]).mean() > 0.8
+
+
+def test_a_small_table_is_enough_under_defaults():
+    rows = synthetic_rows(900, 300, 10, 16)
+    model = train_classifier("relnet4", Settings("synthetic", published=False), rows[:400], [rows[400:600]])
+    assert ((model.predict(rows[600:]) > 0.5) == rows.labels[600:]).mean() > 0.8

@@ -13,8 +13,10 @@ from askance.inputs.tables import read_rows
 from askance.inputs.vqa import read_questions
 from askance.library.neighbours import neighbour_lists
 from askance.models.encoders import Gallery
+from askance.relevance.classifiers.base import Settings
 from askance.relevance.corpus import Asked, Corpus, public_corpus
 from askance.relevance.mining import Recipe, mine_premises
+from askance.relevance.study import Study
 
 
 def mined(run, tmp_path, *arguments):
@@ -66,6 +68,21 @@ def test_whole_words_and_no_photo_is_its_own_negative():
     ]
 
 
+def test_everyones_neighbour_is_not_everyones_negative():
+    """Photos 0 to 5 have a dog. Photo 6 is the most like each of them, and 7 to 11 have none either."""
+    vectors = np.ones((12, 13), np.float32) + np.eye(12, 13, dtype=np.float32)
+    vectors[6] = 1
+    questions = [Asked(photo, "Where is the black dog?", "x") for photo in range(6)]
+    state = (np.arange(12) < 6).astype(np.int8)[:, None]
+    corpus = Corpus(Gallery([], {"e": vectors}), np.array(["train"] * 12), questions, ["dog"], state)
+
+    def negatives(recipe):
+        return Counter(row.photo for row in mine_premises(corpus, "e", recipe) if not row.relevant)
+
+    assert negatives(Recipe()) == Counter(range(6, 12))
+    assert negatives(Recipe("qrpe")) == {6: 6}
+
+
 @pytest.fixture
 def genome(tmp_path):
     def thing(name, *attributes):
@@ -111,6 +128,13 @@ def test_attributes_and_relations_from_visual_genome(genome):
         (3, "cat on table", 1, "labelled cat under table"),
         (3, "cat under table", 0, "labelled cat on table"),
     }
+
+
+def test_without_statements_the_second_order_is_mined(genome):
+    corpus = public_corpus(genome)
+    corpus.gallery.stored["e"] = np.random.default_rng(0).random((4, 8), np.float32)
+    rows = Study(genome, corpus, Settings("e")).dataset("second-order").values()
+    assert {text for some in rows for text in some.texts} == {"Where is the black dog?", "Where is the white dog?"}
 
 
 def test_qrpes_grouped_layout_uses_visual_genome_ids(genome):

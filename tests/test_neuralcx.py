@@ -53,7 +53,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(examples, tmp_path):
                 raise KeyboardInterrupt
             return -loss(np.arange(6))
 
-        fit(model, 6, loss, validate, Schedule(4, 2, 1e-2), tmp_path / "state")
+        fit(model, 6, loss, validate, Schedule(4, 2, 1e-2, decays=True), tmp_path / "state")
         return arrays_of(model), len(checks)
 
     unbroken, _ = train()

@@ -3,9 +3,15 @@
 import json
 
 import pytest
-from tiny_data import name_of
+from PIL import Image
+from tiny_data import SPLITS, name_of
 
+from askance import Guard, Library
+from askance.inputs.folder import DataFolder
 from askance.learning.checkpoints import load_checkpoint
+from askance.relevance.classifiers.base import Settings
+from askance.relevance.corpus import public_corpus
+from askance.relevance.study import Study
 
 FAKE = "python:fakes:by_brightness"
 
@@ -58,7 +64,36 @@ def test_fine_tunes_another_encoder_and_validates_on_two_sets(run, train, data, 
     arrays, config = load_checkpoint(train("relnet4", *options, source=table), "relevance")
     assert config["learnt"]["photo_width"] == 2048
     assert any(name.startswith("photo_input.encoder") for name in arrays)
-    train("logistic", "--validate", "vtfq")
+    train("logistic", "--validate", "qrpe", "--validate", "vtfq")
+
+
+def test_peoples_captions_and_words_serve_in_training_alone(data):
+    folder = DataFolder(data)
+    study = Study(folder, public_corpus(folder), Settings(), caption_limit=4)
+    train, validation, test = (study.prepared("qpc-sim", rows, split) for split, rows in study.vtfq.items())
+    assert set(train.descriptions["caption"].values()) == {f"seen {id_}" for id_ in SPLITS["train"]}
+    assert {text for text in train.prose if text.startswith("seen")} == set(train.descriptions["caption"].values())
+    assert validation.descriptions == test.descriptions == {"caption": {}}
+    assert [len(set(rows.photos)) for rows in (train, validation, test)] == [40, 4, 4]
+
+
+def test_trained_models_keep_off_the_disk_when_told_to(train, library, photos, tmp_path, monkeypatch):
+    resnet = ["--epochs", 1, "--encoder", "microsoft/resnet-50"]
+    guards = [
+        train("qc-sim", "--epochs", 1, "--captioner", FAKE),
+        train("entropy", "--epochs", 1, "--vqa", FAKE),
+        train("logistic", *resnet),
+    ]
+    mutan, scorer = train("mutan", "--epochs", 1), train("neuralcx", "--epochs", 1, "--vqa", FAKE)
+    written, unseen = [], Image.open(photos / "cat.png").rotate(3)
+    monkeypatch.setattr("askance.models.cache._Disk.put", lambda disk, key, value: written.append(key))
+    for path in guards:
+        assert Guard(path, on_disk=False).check(unseen, "What color is the cat?").verdict != "error"
+    private = Library(library.store.folder, guard=Guard(on_disk=False))
+    assert private.explain(unseen, "What is this?", "sofa", scorer=scorer, model=mutan).counterexamples
+    assert written == []
+    Guard(guards[0]).check(unseen, "What color is the cat?")
+    assert written
 
 
 def test_vqa_results_files(run, data, tmp_path):

@@ -62,6 +62,7 @@ def write_tiny_data(root, photos):
             "categories": [{"id": n, "name": name} for n, name in enumerate(THINGS)],
             "annotations": [{"image_id": id_, "category_id": id_ % 4} for id_ in ids],
         },
+        "captions_val2014.json": {"annotations": [{"image_id": id_, "caption": f"seen {id_}"} for id_ in ids]},
         "applicabledatauniqueqi.json": {
             f"{id_}-{label}": {"image": f"a/{name_of(id_)}", "question": where(id_ + label - 1), "label": label}
             for id_ in ids
@@ -69,7 +70,7 @@ def write_tiny_data(root, photos):
         },
         "test_fpd.json": [
             {"q": where(n), "qid": n, "rel_imid": n, "irr_imid": n + 1, "rel_tuple": thing_of(n), "irr_tuple": ""}
-            for n in SPLITS["test"]
+            for n in ids
         ],
     }
     lines = {

@@ -1,9 +1,8 @@
 """Counterexample data sets: VQA-CX from people's complementary pairs, and more mined from other labels."""
 
 import random
-import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -60,10 +59,6 @@ class Examples:
         """The same for a pair's two directions, so that intervals count them as one."""
         rows = self.cases.rows
         return np.minimum(rows[:, 0], rows[np.arange(len(rows)), self.targets + 1])
-
-
-def sample(examples: Iterable[Example], count: int | None) -> list[Example]:
-    return sorted(examples, key=lambda example: zlib.crc32(repr(example).encode()))[:count]
 
 
 def commonest_answers(corpus: Corpus, count: int) -> list[str]:

@@ -17,7 +17,6 @@ from askance.inputs.photos import Photo
 from askance.library.indexing import IndexReport, index_folders
 from askance.library.store import Neighbour, Store
 from askance.models.answerers import ModelSource
-from askance.models.encoders import DEFAULT_ENCODER, Gallery
 from askance.models.replies import Reply
 from askance.questions.answers import answers_differ
 from askance.relevance.asking import answer_pairs, unchecked
@@ -92,7 +91,7 @@ class Library:
         if Path(scorer) not in self._trained:
             with needs_extra("research", "A trained scorer"):
                 from askance.counterexamples.stored import load_scorer
-            self._trained[Path(scorer)] = load_scorer(Path(scorer))
+            self._trained[Path(scorer)] = load_scorer(Path(scorer), self.guard.on_disk)
         return self._trained[Path(scorer)]
 
     def _scorer(self, scorer: str | Path | Scorer, model: ModelSource | None, answers: list[str]) -> Scorer:
@@ -127,8 +126,7 @@ class Library:
         while (looked < top or (not found and looked < FURTHEST)) and (page := list(islice(neighbours, NEIGHBOURS))):
             photos = [other for _, other in page]
             if qualified := self._qualified(photos, question, answer, model):
-                looks: list[Any] = [self.guard.look(one) for one in (photo, *photos)]
-                gallery = Gallery([photo, *photos], {DEFAULT_ENCODER: np.stack([seen["vector"] for seen in looks])})
+                gallery = self.guard.gallery([photo, *photos])
                 # Trained scorers take exactly 24, so a short page repeats its last photo.
                 rows = np.minimum(np.arange(1 + NEIGHBOURS), len(page))[None]
                 case = Cases(gallery, rows, np.array([question], object), np.array([answer], object), looked)

@@ -24,13 +24,13 @@ def save_scorer(scorer: NeuralCx | TwoHeaded, path: Path) -> None:
     save_checkpoint(path, "scorer", arrays_of(scorer), config)
 
 
-def load_scorer(path: Path) -> NeuralCx | TwoHeaded:
+def load_scorer(path: Path, on_disk: bool = True) -> NeuralCx | TwoHeaded:
     arrays, config = load_checkpoint(path, "scorer")
     scorer: NeuralCx | TwoHeaded
     if "mutan" in config:
         scorer = NeuralCx(NeuralCxConfig(**config["scorer"]), MutanSide(Mutan(MutanConfig(**config["mutan"]))))
     elif named := config.get("answerer"):
-        vqa = AnswererSide(load_answerer(named["name"]), named["answers"], named["fused_width"])
+        vqa = AnswererSide(load_answerer(named["name"], on_disk=on_disk), named["answers"], named["fused_width"])
         scorer = NeuralCx(NeuralCxConfig(**config["scorer"]), vqa)
     else:
         scorer = TwoHeaded(TwoHeadedConfig(**config["scorer"]))

@@ -17,6 +17,7 @@ from askance.counterexamples.vqa_sides import AnswererSide, MutanSide
 from askance.counterexamples.vqa_training import train_mutan
 from askance.inputs.folder import DataFolder
 from askance.learning.loop import Schedule
+from askance.learning.sampling import fixed_sample
 from askance.models.answerers import load_answerer
 from askance.models.layers import Vocabulary
 from askance.models.mutan import Mutan, MutanConfig, vqa_tokens
@@ -78,7 +79,7 @@ class Study:
 
     def _chosen(self, kind: str, split: str, count: int | None) -> list[Example]:
         pool = self.human[0] if kind == "human" else self.mined
-        return building.sample((e for e in pool if e.kind == kind and e.split == split), count)
+        return fixed_sample((e for e in pool if e.kind == kind and e.split == split), count)
 
     def _set(self, examples: list[Example]) -> Examples:
         return Examples.of(self.corpus.gallery, self.neighbours[0], examples)

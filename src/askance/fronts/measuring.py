@@ -1,7 +1,6 @@
 """`askance eval` for the guard and for answerers, which needs no PyTorch."""
 
 import json
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from askance.inputs.files import write_text
 from askance.inputs.folder import DataFile, DataFolder
 from askance.inputs.progress import say
 from askance.inputs.vqa import read_all_questions, read_questions
+from askance.learning.sampling import fixed_sample
 from askance.models.answerers import DEFAULT_MODEL, load_answerer
 from askance.questions.answers import Mode
 from askance.relevance.evaluation import Evaluation, Measure
@@ -65,10 +65,7 @@ def vqa(
     else:
         tested = [row for row in read_questions(data) if data.split[row.image_id] == "test"]
         version = max((1, 2), key=lambda v: sum(row.version == v for row in tested))
-        photos = sorted(
-            {row.image_id for row in tested if row.version == version}, key=lambda id_: zlib.crc32(b"%d" % id_)
-        )
-        kept = set(photos[:limit])
+        kept = set(fixed_sample({row.image_id for row in tested if row.version == version}, limit))
         questions = [row for row in tested if row.version == version and row.image_id in kept]
         content = vqa_results(load_answerer(model or DEFAULT_MODEL), data, questions)
         if output:

@@ -1,14 +1,17 @@
 """Between probabilities and log odds."""
 
-import math
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 def sigmoid(logit: float) -> float:
     return float(0.5 + 0.5 * np.tanh(logit / 2))
 
 
+def all_log_odds(probabilities: ArrayLike) -> np.ndarray:
+    clipped = np.asarray(probabilities, float).clip(1e-7, 1 - 1e-7)
+    return np.log(clipped / (1 - clipped))
+
+
 def log_odds(probability: float) -> float:
-    probability = min(max(probability, 1e-7), 1 - 1e-7)
-    return math.log(probability / (1 - probability))
+    return float(all_log_odds(probability))

@@ -132,7 +132,7 @@ def _named(name: str, device: str | None, on_disk: bool, max_tokens: int) -> Any
     if Path(name).is_file():
         with needs_extra("research", "A MUTAN checkpoint"):
             from askance.models.mutan_answerer import MutanAnswerer
-        return MutanAnswerer(Path(name))
+        return MutanAnswerer(Path(name), on_disk)
     checkpoint = BLIP if name == BLIP.name else Checkpoint(name)
     if checkpoint is BLIP or is_base_blip(checkpoint):
         return Blip(checkpoint, device, on_disk)

@@ -41,9 +41,9 @@ def load_encoder(name: str) -> Encoder:
     return HubEncoder(name)
 
 
-def photo_vectors(name: str, photos: Sequence[Photo]) -> np.ndarray:
+def photo_vectors(name: str, photos: Sequence[Photo], on_disk: bool = True) -> np.ndarray:
     """(photos, width), cached by content, so that a stopped run picks up where it was."""
-    encoder, stored, vectors = load_encoder(name), Cache("vectors", 0), np.empty((0, 0), np.float32)
+    encoder, stored, vectors = load_encoder(name), Cache("vectors", 0, on_disk), np.empty((0, 0), np.float32)
     for rows in in_batches(f"Encoding with {name}", list(range(len(photos))), 32):
         batch = {row: photos[row].fresh() for row in rows}
         keys = {row: cache_key("vector", encoder.version, photo.digest) for row, photo in batch.items()}
@@ -64,8 +64,9 @@ class Gallery:
 
     photos: Sequence[Photo]
     stored: dict[str, np.ndarray] = field(default_factory=dict)
+    on_disk: bool = True  # whether what is computed from these photos may be cached there
 
     def features(self, encoder: str) -> np.ndarray:
         if encoder not in self.stored:
-            self.stored[encoder] = photo_vectors(encoder, self.photos)
+            self.stored[encoder] = photo_vectors(encoder, self.photos, self.on_disk)
         return self.stored[encoder]

@@ -17,8 +17,8 @@ from askance.models.replies import Reply
 class MutanAnswerer:
     answers_briefly = True
 
-    def __init__(self, path: Path) -> None:
-        self._model = Mutan.load(path)
+    def __init__(self, path: Path, on_disk: bool) -> None:
+        self._model, self._on_disk = Mutan.load(path), on_disk
         self._index = {answer: n for n, answer in enumerate(self._model.config.answers)}
         with path.open("rb") as file:
             self.version = f"mutan {hashlib.file_digest(file, 'sha256').hexdigest()}"
@@ -32,5 +32,5 @@ class MutanAnswerer:
 
     @torch.no_grad()
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str] = ()) -> list[Reply]:
-        features = tensor_for(self._model, photo_vectors(self._model.config.encoder, [photo]))
+        features = tensor_for(self._model, photo_vectors(self._model.config.encoder, [photo], self._on_disk))
         return [self._reply(features, question, candidates) for question in questions]

@@ -1,7 +1,6 @@
 """Measures a guard on the development sets, each figure beside what the question alone achieves."""
 
 import io
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from askance.inputs.progress import in_batches
 from askance.inputs.relevance_sets import Pair
 from askance.inputs.vqa import read_questions
 from askance.learning.metrics import Figure, balanced_accuracy, mean
+from askance.learning.sampling import fixed_sample
 from askance.models.encoders import Gallery
 from askance.questions.visual import is_held_out, visual_probability
 from askance.relevance.categories import SYNONYMS, as_noun
@@ -80,8 +80,7 @@ class Evaluation:
     def _chosen(self, rows: list, photo: Callable = lambda row: row.image_id, limit: int | None = None) -> list:
         """The split's rows, on at most `limit` photos."""
         rows = [row for row in rows if self.data.split[photo(row)] == self.split]
-        ids = sorted({photo(row) for row in rows}, key=lambda id_: zlib.crc32(str(id_).encode()))
-        kept = set(ids[:limit][: self.limit])
+        kept = set(fixed_sample({photo(row) for row in rows}, limit)[: self.limit])
         return [row for row in rows if photo(row) in kept]
 
     def checks(self, pairs: Sequence[Pair], degradation: str = "") -> list[Check]:
@@ -156,7 +155,7 @@ class Evaluation:
 
     def visual(self) -> Iterator[Measure]:
         rows = [row for row in sets.read_visual_or_not(self.data) if is_held_out(row.question)]
-        rows = sorted(rows, key=lambda row: zlib.crc32(row.question.encode()))[: self.limit]
+        rows = fixed_sample(rows, self.limit, lambda row: row.question)
         said = [visual_probability(row.question) >= 0.5 for row in rows]
         yield Measure("visual", "visual or not, balanced", balanced_accuracy(said, [row.visual for row in rows]))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, overload
+from typing import Any, Protocol, overload
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from askance.learning.checkpoints import is_checkpoint
 from askance.learning.odds import log_odds, sigmoid
 from askance.models.answerers import DEFAULT_MODEL, Model, ModelSource, load_answerer
 from askance.models.cache import Arrays, Cache, cache_key
+from askance.models.encoders import DEFAULT_ENCODER, Gallery
 from askance.models.runtime import one_blas_thread, parallel
 from askance.models.siglip import SIDE, Siglip
 from askance.questions.lexicon import with_article
@@ -73,7 +74,7 @@ class Guard:
         verifier: Verifier | None = None,
     ) -> None:
         self.verifier, self._encoder = verifier or Verifier(), Siglip(device)
-        self._looks, self._device, self._on_disk = Cache("guard", 256, on_disk), device, on_disk
+        self._looks, self._device, self.on_disk = Cache("guard", 256, on_disk), device, on_disk
         self._models: dict[str | Path, Model] = {}
         self._careful = self.answerer(careful) if careful else None
         self._trained: RelevanceModel | None = None
@@ -82,7 +83,7 @@ class Guard:
         if path and is_checkpoint(Path(path)):
             with needs_extra("research", "A trained relevance model"):
                 from askance.relevance.classifiers.stored import load_classifier
-            trained = load_classifier(Path(path))
+            trained = load_classifier(Path(path), self.gallery)
             self._trained, self.calibration = trained, trained.calibration
         elif path:
             self.calibration = Calibration.load(Path(path))
@@ -103,6 +104,11 @@ class Guard:
             return self._looks.fetch(key, lambda: self._encode(photo))
         except PhotoError as error:
             return error
+
+    def gallery(self, photos: list[Photo]) -> Gallery:
+        """Lends a trained model the guard's own pass over photos that it has read."""
+        looks: list[Any] = parallel(self.look, photos)
+        return Gallery(photos, {DEFAULT_ENCODER: np.stack([seen["vector"] for seen in looks])}, self.on_disk)
 
     def weigh(self, seen: Arrays | AskanceError | None, question: str) -> Evidence:
         try:
@@ -224,9 +230,9 @@ class Guard:
         """A model given by name is loaded once."""
         model = model or DEFAULT_MODEL
         if not isinstance(model, str | Path):
-            return load_answerer(model, self._device, self._on_disk)
+            return load_answerer(model, self._device, self.on_disk)
         if model not in self._models:
-            self._models[model] = load_answerer(model, self._device, self._on_disk)
+            self._models[model] = load_answerer(model, self._device, self.on_disk)
         return self._models[model]
 
 

@@ -1,4 +1,4 @@
-"""What all the classifiers share: settings, the way they are trained, and the guard's protocol."""
+"""What all the classifiers share: their settings, and the way they are trained."""
 
 import math
 import re
@@ -13,10 +13,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from askance.inputs.photos import Photo
 from askance.learning.loop import Schedule, arrays_of, fit, load_arrays, tensor_for
 from askance.models.answerers import DEFAULT_MODEL
-from askance.models.encoders import DEFAULT_ENCODER, Gallery
+from askance.models.encoders import DEFAULT_ENCODER
 from askance.models.runtime import choose_device
 from askance.relevance.classifiers.rows import Rows
 
@@ -63,10 +62,6 @@ class Classifier(ABC):
 
     @abstractmethod
     def restore(self, arrays: dict[str, np.ndarray]) -> None: ...
-
-    def relevance(self, pairs: Sequence[tuple[Photo, str]]) -> np.ndarray:
-        index = {photo: row for row, photo in enumerate(dict.fromkeys(photo for photo, _ in pairs))}
-        return self.predict(Rows.of(Gallery(list(index)), ((index[photo], text, True) for photo, text in pairs)))
 
 
 Forward = Callable[[np.ndarray], torch.Tensor]

@@ -1,6 +1,5 @@
 """Ray et al.'s baselines that read a VQA model's answer distribution: its entropy, or all of it."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +22,13 @@ DROPOUT_SAMPLES = 10
 class EntropyClassifier(Neural):
     """`entropy` or `vqa-mlp`, over a MUTAN checkpoint, with dropout sampled, or any answerer with probabilities."""
 
-    @cached_property
-    def _vqa(self) -> Mutan | Model:
-        name = self.settings.answerer
-        return Mutan.load(Path(name)) if Path(name).is_file() else load_answerer(name)
+    _loaded: Mutan | Model | None = None
+
+    def _vqa(self, rows: Rows) -> Mutan | Model:
+        if self._loaded is None:
+            name, on_disk = self.settings.answerer, rows.gallery.on_disk
+            self._loaded = Mutan.load(Path(name)) if Path(name).is_file() else load_answerer(name, on_disk=on_disk)
+        return self._loaded
 
     def _sampled(self, mutan: Mutan, rows: Rows) -> np.ndarray:
         with torch.no_grad(), torch.random.fork_rng():
@@ -37,30 +39,22 @@ class EntropyClassifier(Neural):
             return torch.stack(samples).mean(0).cpu().numpy()
 
     def _distributions(self, rows: Rows) -> np.ndarray:
-        if isinstance(self._vqa, Mutan):
-            return self._sampled(self._vqa, rows)
-        pairs = [
-            (rows.gallery.photos[p].fresh(), rows.texts[q]) for p, q in zip(rows.photos, rows.questions, strict=True)
-        ]
+        if isinstance(vqa := self._vqa(rows), Mutan):
+            return self._sampled(vqa, rows)
         chances = []
-        for reply in self._vqa.replies(pairs, self.learnt["answers"]):
-            if isinstance(reply, AskanceError) or reply.probabilities is None:
-                raise (
-                    reply
-                    if isinstance(reply, AskanceError)
-                    else ModelError(f"{self._vqa.name} gives no probabilities.")
-                )
+        for reply in vqa.replies(rows.pairs(), self.learnt["answers"]):
+            if isinstance(reply, AskanceError):
+                raise reply
+            if reply.probabilities is None:
+                raise ModelError(f"{vqa.name} gives no probabilities.")
             chances.append(reply.probabilities)
         return np.array(chances)
 
     def survey(self, train: Rows) -> dict[str, Any]:
-        if isinstance(self._vqa, Mutan):
-            return {"answers": self._vqa.config.answers}
-        fair = train[train.labels].sample(1000)  # its own answers to these are the candidates
-        pairs = [
-            (fair.gallery.photos[p].fresh(), fair.texts[q]) for p, q in zip(fair.photos, fair.questions, strict=True)
-        ]
-        return {"answers": sorted({r.answer for r in self._vqa.replies(pairs) if not isinstance(r, AskanceError)})}
+        if isinstance(vqa := self._vqa(train), Mutan):
+            return {"answers": vqa.config.answers}
+        replies = vqa.replies(train[train.labels].sample(1000).pairs())  # its own answers are the candidates
+        return {"answers": sorted({reply.answer for reply in replies if not isinstance(reply, AskanceError)})}
 
     def build(self) -> nn.Module:
         return perceptron(1, 3, 1) if self.name == "entropy" else perceptron(len(self.learnt["answers"]), 100, 1)

@@ -47,8 +47,8 @@ SCHEDULES = {
 
 
 @cache
-def _captioner(name: str) -> Model:
-    return load_answerer(name, max_tokens=LENGTH)
+def _captioner(name: str, on_disk: bool) -> Model:
+    return load_answerer(name, on_disk=on_disk, max_tokens=LENGTH)
 
 
 def describe(gallery: Gallery, photos: Iterable[int], kinds: list[str], captioner: str) -> dict[str, dict[int, str]]:
@@ -56,7 +56,7 @@ def describe(gallery: Gallery, photos: Iterable[int], kinds: list[str], captione
     written: dict[str, dict[int, str]] = {kind: {} for kind in kinds}
     for batch in in_batches("Describing photos", sorted(photos), 8):
         loaded, wanted = {row: gallery.photos[row].fresh() for row in batch}, [(r, k) for r in batch for k in kinds]
-        replies = _captioner(captioner).replies([(loaded[row], PROMPTS[kind]) for row, kind in wanted])
+        replies = _captioner(captioner, gallery.on_disk).replies([(loaded[row], PROMPTS[kind]) for row, kind in wanted])
         for (row, kind), reply in zip(wanted, replies, strict=True):
             if isinstance(reply, AskanceError):
                 raise reply

@@ -1,15 +1,18 @@
 """Makes, calibrates, saves and loads classifiers by name."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from askance.errors import AskanceError
 from askance.inputs.photos import Photo
 from askance.learning.checkpoints import load_checkpoint, save_checkpoint
 from askance.learning.metrics import best_threshold
+from askance.learning.odds import all_log_odds
+from askance.models.encoders import Gallery
 from askance.relevance.budget import Calibration
 from askance.relevance.classifiers import entropy, relnets, similarity, streaming, vqa_bin
 from askance.relevance.classifiers.base import Classifier, Settings
@@ -25,25 +28,25 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
 }
 
 
-def _log_odds(probabilities: np.ndarray) -> np.ndarray:
-    clipped = probabilities.astype(float).clip(1e-7, 1 - 1e-7)
-    return np.log(clipped / (1 - clipped))
+GalleryMaker = Callable[[list[Photo]], Gallery]
 
 
+@dataclass
 class Trained:
     """A classifier, shifted on validation rows so that 0.5 is its balanced cut."""
 
-    def __init__(self, classifier: Classifier, shift: float, calibration: Calibration) -> None:
-        self.classifier, self.shift, self.calibration = classifier, shift, calibration
-
-    def _shifted(self, probabilities: np.ndarray) -> np.ndarray:
-        return 1 / (1 + np.exp(self.shift - _log_odds(probabilities)))
+    classifier: Classifier
+    shift: float
+    calibration: Calibration
+    gallery_of: GalleryMaker = Gallery
 
     def predict(self, rows: Rows) -> np.ndarray:
-        return self._shifted(self.classifier.predict(rows))
+        return expit(all_log_odds(self.classifier.predict(rows)) - self.shift)
 
     def relevance(self, pairs: Sequence[tuple[Photo, str]]) -> np.ndarray:
-        return self._shifted(self.classifier.relevance(pairs))
+        index = {photo: row for row, photo in enumerate(dict.fromkeys(photo for photo, _ in pairs))}
+        triples = ((index[photo], text, True) for photo, text in pairs)
+        return self.predict(Rows.of(self.gallery_of(list(index)), triples))
 
     def save(self, path: Path) -> None:
         model = self.classifier
@@ -60,15 +63,15 @@ def train_classifier(
             raise AskanceError(f"The {split} rows need both relevant and irrelevant questions.")
     classifier = CLASSIFIERS[name](name, settings)
     classifier.fit(train, [rows for rows in validations if len(rows)], state)
-    scores, labels = _log_odds(classifier.predict(validations[0])), validations[0].labels
+    scores, labels = all_log_odds(classifier.predict(validations[0])), validations[0].labels
     shift = best_threshold(scores, labels)
     fair = np.sort(scores[labels] - shift)
     return Trained(classifier, shift, Calibration.fit(fair[:: 1 + len(fair) // 5000].tolist()))
 
 
-def load_classifier(path: Path) -> Trained:
+def load_classifier(path: Path, gallery_of: GalleryMaker = Gallery) -> Trained:
     arrays, config = load_checkpoint(path, "relevance")
     classifier = CLASSIFIERS[config["name"]](config["name"], Settings(**config["settings"]))
     classifier.learnt = config["learnt"]
     classifier.restore(arrays)
-    return Trained(classifier, config["shift"], Calibration(**config["fair"]))
+    return Trained(classifier, config["shift"], Calibration(**config["fair"]), gallery_of)

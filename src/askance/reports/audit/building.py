@@ -1,8 +1,6 @@
 """Builds an audit's tests from the public data sets, or mines them from a plain folder."""
 
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from askance.inputs import relevance_sets as sets
 from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
 from askance.inputs.vqa import read_complements, read_questions
+from askance.learning.sampling import fixed_sample
 from askance.library.neighbours import neighbour_lists
 from askance.models.encoders import DEFAULT_ENCODER, photo_vectors
 from askance.relevance.corpus import ABSENT, HUMAN, PRESENT, Corpus
@@ -20,11 +19,6 @@ from askance.relevance.mining import Recipe, mine_premises
 from askance.relevance.probing import existence_question
 from askance.relevance.verifier import Verifier
 from askance.reports.audit.cases import FALSE, TRUE, Test
-
-
-def _first(rows: Iterable[Any], count: int, key: Callable[[Any], object] = lambda row: row) -> list[Any]:
-    """A fixed sample, which a higher limit only adds to."""
-    return sorted(rows, key=lambda row: zlib.crc32(repr(key(row)).encode()))[:count]
 
 
 def _higher_orders(limit: int) -> int:
@@ -56,20 +50,22 @@ def public_tests(data: DataFolder, limit: int) -> list[Test]:
     partners, by_id = read_complements(data), {row.question_id: row for row in questions if row.version == 2}
     tests = [
         Test("answer", path[q.image_id], q.question, "|".join(q.answers), kind=q.answer_type, labelled_by=HUMAN)
-        for q in _first(questions, limit, lambda row: row.image_id)
+        for q in fixed_sample(questions, limit, lambda row: str(row.image_id))
     ]
     pairs = [
         (one, by_id[partners[id_]])
         for id_, one in by_id.items()
         if id_ < partners.get(id_, -1) and partners[id_] in by_id
     ]
-    for n, pair in enumerate(_first((p for p in pairs if p[0].answer != p[1].answer), max(1, limit // 2))):
+    for n, pair in enumerate(fixed_sample((p for p in pairs if p[0].answer != p[1].answer), max(1, limit // 2))):
         tests += [Test("pair", path[q.image_id], q.question, q.answer, f"pair {n}", labelled_by=HUMAN) for q in pair]
 
-    twins = _first((t for t in sets.read_qrpe(data) if t[0].order == 1 and all(p.image_id in path for p in t)), limit)
+    twins = fixed_sample(
+        (t for t in sets.read_qrpe(data) if t[0].order == 1 and all(p.image_id in path for p in t)), limit
+    )
     statements = [row for row in sets.read_statements(data) if row.image_id in path]
     for order, kind in ((2, "attribute"), (3, "relation")):
-        for row in _first((row for row in statements if row.kind.startswith(kind)), _higher_orders(limit)):
+        for row in fixed_sample((row for row in statements if row.kind.startswith(kind)), _higher_orders(limit)):
             texts = [" ".join(text.lower().split()) for text in (row.true, row.false)]
             twins.append(
                 [sets.Pair(row.image_id, statement_question(text), text == texts[0], text, order) for text in texts]
@@ -90,8 +86,8 @@ def public_tests(data: DataFolder, limit: int) -> list[Test]:
         ]
     tests += [
         Test("existence", path[row.image_id], row.question, "yes" if row.relevant else "no", "", "", row.premise, HUMAN)
-        for row in _first(
-            (row for row in sets.read_pope(data) if row.image_id in path), limit, lambda row: row.image_id
+        for row in fixed_sample(
+            (row for row in sets.read_pope(data) if row.image_id in path), limit, lambda row: str(row.image_id)
         )
     ]
     return [*tests, *_neighbour_tests(tests, limit)]
@@ -103,10 +99,10 @@ def mined_tests(corpus: Corpus, limit: int) -> list[Test]:
     ) -> Test:
         return Test(section, corpus.path(photo), question, expected, group, kind, premise, corpus.labelled_by)
 
-    answered = _first((asked for asked in corpus.questions if asked.answer), limit)
+    answered = fixed_sample((asked for asked in corpus.questions if asked.answer), limit)
     tests = [test("answer", asked.photo, asked.question, asked.answer, "", "other") for asked in answered]
     lists = neighbour_lists(corpus.gallery.features(DEFAULT_ENCODER), min(NEIGHBOURS, len(corpus.splits) - 1))
-    for n, example in enumerate(_first(mined_examples(corpus, lists), max(1, limit // 2))):
+    for n, example in enumerate(fixed_sample(mined_examples(corpus, lists), max(1, limit // 2))):
         sides = ((example.photo, example.answer), (lists[example.photo, example.target], example.other_answer))
         tests += [test("pair", photo, example.question, answer, f"pair {n}") for photo, answer in sides]
     mined = (
@@ -115,8 +111,8 @@ def mined_tests(corpus: Corpus, limit: int) -> list[Test]:
         for row in mine_premises(corpus, DEFAULT_ENCODER, recipe)
     )
     false = {(row.photo, row.question): row for row in mined if not row.relevant}
-    twins = _first((row for row in false.values() if row.order == 1), limit)
-    twins += _first((row for row in false.values() if row.order == 2), _higher_orders(limit))
+    twins = fixed_sample((row for row in false.values() if row.order == 1), limit)
+    twins += fixed_sample((row for row in false.values() if row.order == 2), _higher_orders(limit))
     for n, row in enumerate(twins):
         sides = ((row.origin, TRUE), (row.photo, FALSE))
         tests += [
@@ -124,7 +120,7 @@ def mined_tests(corpus: Corpus, limit: int) -> list[Test]:
             for photo, side in sides
         ]
     for state, expected in ((PRESENT, "yes"), (ABSENT, "no")):
-        for photo, column in _first(np.argwhere(corpus.state == state).tolist(), max(1, limit // 2)):
+        for photo, column in fixed_sample(np.argwhere(corpus.state == state).tolist(), max(1, limit // 2)):
             noun = corpus.nouns[column]
             tests.append(test("existence", photo, existence_question(noun), expected, "", "", noun))
     return [*tests, *_neighbour_tests(tests, limit)]
