@@ -1,6 +1,7 @@
 """Files of a model on the Hugging Face hub or in a local folder."""
 
 import hashlib
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -54,9 +55,9 @@ class Checkpoint:
     def pretrained(self, loader: Any, **options: Any) -> Any:
         """`from_pretrained` of a transformers class, from the disk where possible, and never with remote code."""
         load = partial(loader.from_pretrained, self.name, revision=self.revision, trust_remote_code=False, **options)
-        with suppress(OSError, ValueError):
-            return load(local_files_only=True)
         try:
+            with suppress(OSError, ValueError):
+                return load(local_files_only=True)
             return load()
-        except (OSError, ValueError, ImportError) as error:
-            raise ModelError(f"{self.name} could not be loaded: {str(error).strip().splitlines()[0]}") from error
+        except (OSError, ValueError, TypeError, ImportError) as error:
+            raise ModelError(f"{self.name} could not be loaded: {textwrap.shorten(str(error), 240)}") from error

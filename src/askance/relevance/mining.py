@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from askance.library.neighbours import neighbour_lists, reduced, unit
+from askance.questions.lexicon import ALWAYS_PLURAL
 from askance.questions.premises import Claim, read_question
 from askance.relevance.categories import category_of
 from askance.relevance.corpus import ABSENT, PRESENT, Asked, Corpus
@@ -42,6 +43,12 @@ class Recipe:
     @property
     def negatives(self) -> int:
         return 1 if self.method == "qrpe" else 10
+
+
+def _where_question(claim: Claim) -> str:
+    verb = "are" if claim.noun.rpartition(" ")[2] in ALWAYS_PLURAL else "is"
+    phrase = f"{claim.noun} that {verb} {claim.modifier} the {claim.other}" if claim.other else claim.text
+    return f"Where {verb} the {phrase}?"
 
 
 class Miner:
@@ -129,10 +136,10 @@ class Miner:
     def _from_facts(self) -> Iterator[Mined]:
         """Few real questions assume an attribute or a relation, so labelled facts become questions too."""
         for photo, claims in sorted(self.corpus.facts.items()):
-            usable = sorted((claim for claim in claims if claim.order in self.recipe.orders), key=lambda c: c.text)
+            usable = [claim for claim in claims if claim.order in self.recipe.orders and claim.kind != "number"]
+            usable.sort(key=lambda claim: claim.text)
             for claim in random.Random(photo).sample(usable, min(len(usable), 5)):
-                phrase = f"{claim.noun} that is {claim.modifier} the {claim.other}" if claim.other else claim.text
-                asked = Asked(photo, f"Where is the {phrase}?", "")
+                asked = Asked(photo, _where_question(claim), "")
                 rows = list(self._higher_order(asked, claim, alone=True))
                 if rows and not self.recipe.balanced:
                     yield Mined(photo, asked.question, True, claim.order, claim.text, "labelled so", photo)

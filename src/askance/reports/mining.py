@@ -1,7 +1,7 @@
 """Writes mined data sets, with their counts, their shortcut scores and a sheet of samples."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -12,15 +12,17 @@ import pyarrow as pa
 
 from askance.counterexamples.examples import Example
 from askance.errors import AskanceError
+from askance.inputs.photos import Photo
 from askance.inputs.tables import write_rows
 from askance.learning.metrics import Figure, balanced_accuracy
 from askance.relevance.classifiers.rows import Rows
 from askance.relevance.classifiers.shortcuts import image_only, question_only
 from askance.relevance.corpus import Corpus
 from askance.relevance.mining import Mined
-from askance.reports.page import Page, Strip
+from askance.reports.page import Page
 
-SAMPLES, SHORTCUT_ROWS = 24, 200_000
+SAMPLES, SHORTCUT_ROWS = 12, 200_000
+ORDERS = {1: "First order: objects", 2: "Second order: attributes", 3: "Third order: relations"}
 _TEXT = pa.string()
 PREMISE_COLUMNS = {"image": _TEXT, "question": _TEXT, "relevant": pa.bool_(), "order": pa.int64()} | dict.fromkeys(
     ("premise", "evidence", "split", "labelled_by"), _TEXT
@@ -39,20 +41,47 @@ def shortcut_scores(corpus: Corpus, rows: Rows, encoder: str) -> dict[str, Figur
     return {name: balanced_accuracy(some > 0, test.labels, test.photos) for name, some in scores.items()}
 
 
+class _Sheet:
+    """An even chance for each question, within the order of its false premise."""
+
+    def __init__(self) -> None:
+        self._offered, self._generator = Counter[int](), random.Random(0)
+        self._samples: dict[int, list[list[Mined]]] = defaultdict(list)
+
+    def offer(self, group: list[Mined]) -> None:
+        if not (false := next((row for row in group if not row.relevant), None)):
+            return
+        slot, kept = self._generator.randint(0, self._offered[false.order]), self._samples[false.order]
+        self._offered[false.order] += 1
+        shown = [*[row for row in group if row.relevant][:1], false]
+        if len(kept) < SAMPLES:
+            kept.append(shown)
+        elif slot < SAMPLES:
+            kept[slot] = shown
+
+    def save(self, table: Path, corpus: Corpus) -> None:
+        def card(row: Mined) -> tuple[Photo, str]:
+            verdict = "Applies" if row.relevant else f"No {row.premise}" if row.premise else "Does not apply"
+            return corpus.gallery.photos[row.photo], f"{verdict}: {row.evidence}"
+
+        page = Page("Mined false premises")
+        page.text(f"A random sample of {table.name}, {corpus.labelled_by}.")
+        for order, samples in sorted(self._samples.items()):
+            page.heading(ORDERS[order])
+            page.strips((rows[-1].question, [card(row) for row in rows]) for rows in samples)
+        page.save(table.with_suffix(".html"))
+
+
 def write_premises(
     path: Path, corpus: Corpus, mined: Iterator[Mined], encoder: str
 ) -> tuple[list[list[Any]], dict[str, Figure | None]]:
     """Streams the rows out. Gives (split, order, relevant, irrelevant) counts, and the shortcut scores."""
     counts: Counter[tuple[str, int, bool]] = Counter()
-    samples: list[list[Mined]] = []
-    splits, generator, kept = corpus.splits.tolist(), random.Random(0), list[tuple[int, str, bool]]()
+    splits, sheet, kept = corpus.splits.tolist(), _Sheet(), list[tuple[int, str, bool]]()
 
     def records() -> Iterator[dict[str, Any]]:
-        for number, (_, grouped) in enumerate(groupby(mined, lambda row: (row.origin, row.question))):
-            group = list(grouped)
-            if (slot := generator.randint(0, number)) < SAMPLES * 4:  # a reservoir sample
-                samples.insert(slot, group)
-                del samples[SAMPLES * 4 :]
+        for _, grouped in groupby(mined, lambda row: (row.origin, row.question)):
+            sheet.offer(group := list(grouped))
             for row in group:
                 counts[splits[row.photo], row.order, row.relevant] += 1
                 kept.append(row[:3])
@@ -66,19 +95,7 @@ def write_premises(
             )
 
     write_rows(path, records(), PREMISE_COLUMNS)
-    strips: list[Strip] = []
-    for group in [group for group in samples if not all(row.relevant for row in group)][:SAMPLES]:
-        shown = [next((row for row in group if row.relevant == label), None) for label in (True, False)]
-        cards = [
-            (corpus.gallery.photos[r.photo], f"{'Applies' if r.relevant else 'Does not'}: {r.evidence}")
-            for r in shown
-            if r
-        ]
-        strips.append((group[0].question, cards))
-    page = Page("Mined false premises")
-    page.text(f"A random sample of {path.name}, {corpus.labelled_by}.")
-    page.strips(strips)
-    page.save(path.with_suffix(".html"))
+    sheet.save(path, corpus)
     table = [[s, o, counts[s, o, True], counts[s, o, False]] for s, o in sorted({key[:2] for key in counts})]
     return table, shortcut_scores(corpus, Rows.of(corpus.gallery, kept), encoder)
 

@@ -40,7 +40,8 @@ Device = Annotated[str | None, Option(callback=_use_device, help="auto, cpu, cud
 
 
 def _corpus(data: Path, output: Path, model: str | None, limit: int | None) -> Any:
-    _research()
+    with needs_extra("research", "Mining"):
+        import sklearn  # noqa: F401  (a missing extra should show before the labelling, not after)
     from askance.inputs.folder import DataFolder
     from askance.inputs.tables import table_format
     from askance.models.answerers import DEFAULT_MODEL
@@ -50,7 +51,8 @@ def _corpus(data: Path, output: Path, model: str | None, limit: int | None) -> A
     folder = DataFolder(data)
     corpus = load_corpus(folder, model or DEFAULT_MODEL, limit)
     for name, count in folder.skipped.items():
-        print(f"Skipped {count:,} rows of {name} whose photos are not here.")
+        if count:
+            print(f"Skipped {count:,} rows of {name} whose photos are not here.")
     return folder, corpus
 
 
@@ -69,6 +71,8 @@ def premises(
     device: Device = None,
 ) -> None:
     """Pair questions with look-alike photos in which one premise is false."""
+    if method in ("doc2vec", "keywords"):
+        _research()
     _, corpus = _corpus(data, output, model, limit)
     from askance.models.encoders import DEFAULT_ENCODER
     from askance.relevance.mining import Recipe, mine_premises
@@ -92,6 +96,7 @@ def counterexamples(
     device: Device = None,
 ) -> None:
     """Build VQA-CX from people's pairs, and mine more examples from other labels."""
+    _research()
     folder, corpus = _corpus(data, output, model, limit)
     from askance.counterexamples.study import Study
     from askance.models.encoders import DEFAULT_ENCODER
