@@ -9,7 +9,7 @@ from pathlib import Path
 BENCHMARKS = {
     "everyday": ("check", "ask", "index", "explain", "start", "bulk"),
     "serving": ("throughput", "delay", "soak"),
-    "research": ("neuralcx", "full_epoch", "mining", "streaming", "commands"),
+    "research": ("neuralcx", "full_epoch", "mining", "streaming", "relnets", "commands"),
     "neighbours": ("million",),
     "quality": ("accuracy", "existence", "corrections"),
 }

@@ -13,6 +13,8 @@ from askance.counterexamples.neuralcx import NeuralCx, NeuralCxConfig
 from askance.counterexamples.vqa_sides import MutanSide
 from askance.models.encoders import Gallery
 from askance.models.mutan import Mutan, MutanConfig
+from askance.relevance.classifiers.base import Settings, words_of
+from askance.relevance.classifiers.relnets import RelNetClassifier
 from askance.relevance.classifiers.rows import Rows
 
 WORDS = [f"w{n}" for n in range(500)]
@@ -86,3 +88,42 @@ def synthetic_rows(count, photos, questions, width):
     return Rows(
         Gallery([], {"synthetic": features}), texts, photo, question, (features[photo, 0] > 0) == (question % 2 == 0)
     )
+
+
+def synthetic_relnet(name, rows, published=True):
+    """A classifier with random weights."""
+    torch.manual_seed(0)
+    classifier = RelNetClassifier(name, Settings("synthetic", published))
+    classifier.learnt = classifier.survey(rows)
+    classifier.network = classifier.build()
+    if name == "relnet1":
+        classifier.network.axes.normal_(std=0.05)
+    return classifier
+
+
+def _literal_lstm(lstm, inputs):
+    state = cell = inputs.new_zeros(len(inputs), lstm.recurrent.in_features)
+    states = []
+    for projected in lstm.inputs(inputs).unbind(1):
+        *gates, new = (projected + lstm.recurrent(state)).chunk(4, 1)
+        enter, forget, leave = ((0.2 * gate + 0.5).clamp(0, 1) for gate in gates)
+        cell = forget * cell + enter * new.tanh()
+        state = leave * cell.tanh()
+        states.append(state)
+    return torch.stack(states, 1)
+
+
+def literal_relnet(classifier, rows, batch):
+    """With the classifier's own weights: reads each row's question anew, and joins it to the photo at every step."""
+    net, name = classifier.network, classifier.name
+    sentences = [words_of(rows.texts[n]) for n in rows.questions[batch]]
+    words = net.embedding(torch.tensor(classifier.vocabulary.encode(sentences, 10, keep_last=True)))
+    features = torch.tensor(rows.gallery.features("synthetic")[rows.photos[batch]])
+    photo = net.photo(features @ net.axes if name == "relnet1" else features).relu()[:, None]
+    if name == "mlp":
+        return net.head(torch.cat([photo, words], 1).flatten(1))[:, 0]
+    if name != "relnet4":
+        words = net.per_step(_literal_lstm(net.lower, words))
+    every_step = name in ("relnet1", "relnet2")
+    steps = torch.cat([words, photo.expand_as(words)], 2) if every_step else torch.cat([photo, words], 1)
+    return net.head(_literal_lstm(net.upper, steps)[:, -1])[:, 0]

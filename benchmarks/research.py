@@ -2,12 +2,14 @@
 
 import os
 import random
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 import pyarrow.parquet as pq
 
+from askance import Guard
 from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
 from askance.inputs.vqa import read_all_questions
@@ -16,7 +18,7 @@ from askance.relevance.categories import CATEGORIES
 from askance.relevance.corpus import Asked, Corpus, public_corpus
 from askance.relevance.mining import Recipe, mine_premises
 from askance.reports.mining import write_premises
-from benchmarks.timing import ASKANCE, command, own_peak, report, seconds
+from benchmarks.timing import ASKANCE, command, fresh_photos, own_peak, report, request_body, seconds, server
 
 PHOTOS, EXAMPLES, QUESTIONS, ROWS = 123_287, 211_626, 658_111, 3_700_000
 
@@ -122,17 +124,54 @@ def streaming(data, scratch):
     report("XGBoost, 3.7 million rows, 2 rounds", seconds(partial(boosted.fit, rows, [rows[:2000]])), memory=own_peak())
 
 
+def relnets(data, scratch):
+    """At the published sizes. Scored rows come four to a question, as the published ones do."""
+    import torch
+
+    from benchmarks.literal import literal_relnet, synthetic_relnet, synthetic_rows
+
+    rows = synthetic_rows(1024, 1000, 1024, 4096)
+    grouped, everything = replace(rows, questions=np.arange(1024) // 4), np.arange(1024)
+    for name in ("mlp", "relnet1", "relnet2", "relnet3", "relnet4"):
+        model = synthetic_relnet(name, rows)
+        ours, peer = (
+            _step_seconds(model.network, lambda batch, forward=forward: forward(batch).mean(), 12) / 64
+            for forward in (model.bind(rows), partial(literal_relnet, model, rows))
+        )
+        report(f"{name}, training on a row", ours, peer)
+        with torch.no_grad():
+            jobs = partial(model.predict, grouped), partial(literal_relnet, model, grouped, everything)
+            report(f"{name}, scoring a row", *(min(seconds(job), seconds(job)) / 1024 for job in jobs))
+
+
+def _thinned(data, folder, step):
+    """The same files, with one photo in `step`."""
+    folder.mkdir()
+    others = [path for path in data.iterdir() if not path.name.startswith("photos")]
+    for path in others + sorted(DataFolder(data / "photos").photos.values())[::step]:
+        (folder / path.name).symlink_to(path)
+    return folder
+
+
 def commands(data, scratch):
-    """`mine` and `train` from start to exit, on the development data and on parts of it, with its features cached."""
-    cached, table = ["env", "ASKANCE_NO_CACHE=0", *ASKANCE], scratch / "mined.parquet"
-    corpus = public_corpus(DataFolder(data))
+    """`mine` and `train` from start to exit at three sizes, with the features cached; then the model as a guard."""
+    cached, table, model = ["env", "ASKANCE_NO_CACHE=0", *ASKANCE], scratch / "mined.parquet", scratch / "model"
     with patch.dict(os.environ, ASKANCE_NO_CACHE="0"):
-        corpus.gallery.features(DEFAULT_ENCODER)
-    taken, memory = command(*cached, "mine", "premises", "--data", data, "--output", table)
-    rows = pq.read_table(table)
-    report(f"mine premises, command, {len(rows):,} rows in all", taken, memory=memory)
-    for step in (101, 11):
-        pq.write_table(rows.take(np.arange(0, len(rows), step)), scratch / "part.parquet")
-        options = ["--data", scratch / "part.parquet", "--epochs", 1, "--output", scratch / "model"]
-        taken, memory = command(*cached, "train", "relnet4", *options)
-        report(f"train relnet4, command, an epoch of {len(rows) // step:,} rows", taken, memory=memory)
+        for step in (50, 7, 1):
+            part = _thinned(data, scratch / str(step), step)
+            public_corpus(DataFolder(part)).gallery.features(DEFAULT_ENCODER)
+            taken, memory = command(*cached, "mine", "premises", "--data", part, "--output", table)
+            count = f"{pq.read_metadata(table).num_rows:,} rows"
+            report(f"mine premises, command, {count}", taken, memory=memory)
+            taken, memory = command(*cached, "train", "relnet2", "--data", table, "--epochs", 1, "--output", model)
+            report(f"train relnet2, command, an epoch, {count}", taken, memory=memory)
+    question, photos = "What color is the dog?", fresh_photos(data, scratch / "fresh" / "photos", 26)
+    for label, path in (("shipped guard", None), ("relnet2 as the guard", model)):
+        (guard := Guard(path)).check(photos[0], question)
+        report(f"{label}, Python, a photo of 12", seconds(partial(guard.check, photos[1:13], question)) / 12)
+        options = ["--guard", path] if path else []
+        taken, memory = command(*ASKANCE, "check", photos[0], question, *options)
+        report(f"{label}, command, start to exit", taken, memory=memory)
+        with server(*options) as client:
+            posts = [partial(client.post, "/check", json=request_body(photo, question)) for photo in photos[13:]]
+            report(f"{label}, HTTP, a photo", np.median([seconds(lambda p=p: p().raise_for_status()) for p in posts]))

@@ -2,6 +2,7 @@ import zlib
 
 import numpy as np
 import pytest
+import torch
 
 from askance.models.layers import Vocabulary
 from askance.relevance.classifiers import relnets, streaming
@@ -10,7 +11,7 @@ from askance.relevance.classifiers.features import word_vectors
 from askance.relevance.classifiers.sgd import stream
 from askance.relevance.classifiers.stored import CLASSIFIERS, load_classifier, train_classifier
 from askance.relevance.classifiers.tags import ngram_counts
-from benchmarks.literal import row_by_row_logistic, synthetic_rows
+from benchmarks.literal import literal_relnet, row_by_row_logistic, synthetic_relnet, synthetic_rows
 
 PARAMETERS = {"mlp": 20_235_101, "relnet1": 7_246_969, "relnet2": 8_385_769, "relnet3": 4_769_449, "relnet4": 2_950_525}
 
@@ -40,6 +41,14 @@ def test_small_networks_have_the_weights_of_format_version_1(name, shapes):
     classifier.learnt = {"words": ["a"], "word_width": 8, "photo_width": 16}
     stored = sorted((key, list(value.shape)) for key, value in classifier.build().state_dict().items())
     assert f"{zlib.crc32(repr(stored).encode()):08x}" == shapes
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_sharing_work_between_rows_changes_no_score(name):
+    rows, batch = synthetic_rows(60, 9, 14, 16), np.arange(60)
+    classifier = synthetic_relnet(name, rows, published=False)
+    classifier.network.eval()
+    torch.testing.assert_close(classifier.bind(rows)(batch), literal_relnet(classifier, rows, batch))
 
 
 def test_streaming_logistic_regression_is_the_published_update():

@@ -1,6 +1,7 @@
 """Training and reproducing, end to end, on a tiny data folder."""
 
 import json
+import re
 
 import pytest
 from PIL import Image
@@ -65,6 +66,24 @@ def test_fine_tunes_another_encoder_and_validates_on_two_sets(run, train, data, 
     assert config["learnt"]["photo_width"] == 2048
     assert any(name.startswith("photo_input.encoder") for name in arrays)
     train("logistic", "--validate", "qrpe", "--validate", "vtfq")
+
+
+def test_captions_for_ones_own_photos_come_from_a_file(run, tmp_path):
+    """The photos are not even there, so the file alone can have told the model what they show."""
+    table, captions = tmp_path / "own.csv", tmp_path / "captions.json"
+    things = {f"{folder}/{n}.jpg": thing for n in range(12) for folder, thing in (("a", "valve"), ("b", "pump"))}
+    rows = [
+        f"{image},Where is the {asked}?,{asked == thing},{('train', 'val', 'test')[n // 8]}"
+        for n, (image, thing) in enumerate(things.items())
+        for asked in ("valve", "pump")
+    ]
+    table.write_text("\n".join(["image,question,relevant,split", *rows]))
+    command = ["train", "qpc-sim", "--data", table, "--output", tmp_path / "model", "--captions", captions]
+    captions.write_text(json.dumps({image.upper().replace("/", "\\"): f"a {thing}" for image, thing in things.items()}))
+    assert re.search(r"balanced.accuracy +16 +100", run(*command))
+    for content, cause in (({"1.jpg": "a"}, "any of 2 photos"), ({"x.jpg": "a"}, "none of these"), ([], "JSON object")):
+        captions.write_text(json.dumps(content))
+        assert cause in run(*command, expect=1)
 
 
 def test_peoples_captions_and_words_serve_in_training_alone(data):

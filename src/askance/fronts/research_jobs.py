@@ -1,6 +1,6 @@
 """What `train`, `eval` and `reproduce` do with their options."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from askance.counterexamples.evaluation import all_scores, recalls
 from askance.counterexamples.stored import load_scorer, save_scorer
 from askance.errors import AskanceError
 from askance.fronts.measuring import print_figures, vqa
-from askance.inputs.folder import DataFolder
+from askance.inputs.folder import DataFile, DataFolder
 from askance.inputs.progress import say
 from askance.learning.checkpoints import read_header
 from askance.learning.metrics import Figure
@@ -22,6 +22,7 @@ from askance.models.answerers import DEFAULT_MODEL
 from askance.models.encoders import DEFAULT_ENCODER
 from askance.relevance import study as relevance
 from askance.relevance.classifiers.base import DEFAULT_CAPTIONER, Settings
+from askance.relevance.classifiers.descriptions import read_given
 from askance.relevance.classifiers.relnets import EPOCHS as RELNETS
 from askance.relevance.classifiers.rows import Rows, read_mined
 from askance.relevance.classifiers.shortcuts import question_only
@@ -58,6 +59,7 @@ class Request:
     epochs: int | None = None
     glove: Path | None = None
     captions: Path | None = None
+    generated_questions: Path | None = None
     captioner: str | None = None
     seed: int = 0
 
@@ -74,6 +76,10 @@ class Request:
             captioner,
             self.seed,
         )
+
+    def texts(self) -> dict[str, DataFile]:
+        files = {"caption": self.captions, "question": self.generated_questions}
+        return {kind: DataFile(path) for kind, path in files.items() if path}
 
     def state(self, fingerprint: object) -> Path:
         """Named after the data and options, so that a run resumes only from itself."""
@@ -127,16 +133,17 @@ def _train_classifier(request: Request) -> list[Measure]:
     if request.data.is_dir():
         data = DataFolder(request.data)
         settings, fingerprint = request.settings(_published(data, request.sizes)), data.fingerprint()
-        study = relevance.Study(data, load_corpus(data, DEFAULT_MODEL), settings, request.captions)
+        most = relevance.DESCRIBED["train"]  # for the test photos too, which only give a figure at the end
+        study = relevance.Study(data, load_corpus(data, DEFAULT_MODEL), settings, request.texts(), most)
     else:
         settings, fingerprint = request.settings(request.sizes == "published"), str(request.data.stat().st_mtime_ns)
 
     def rows(source: str) -> dict[str, Rows]:
-        return (
-            study.dataset(source)
-            if study and not Path(source).is_file()
-            else read_mined(Path(source), request.photos or Path())
-        )
+        if study and not Path(source).is_file():
+            return {split: study.prepared(name, some, split) for split, some in study.dataset(source).items()}
+        table = read_mined(Path(source), request.photos or Path())
+        texts = read_given(request.texts(), table["train"].gallery) if len(table["train"].gallery.photos) else {}
+        return {split: replace(some, descriptions=texts) for split, some in table.items()}
 
     sets = {
         source: rows(source) for source in (request.dataset if study else str(request.data), *(request.validate or ()))
@@ -144,8 +151,6 @@ def _train_classifier(request: Request) -> list[Measure]:
     if empty := [source for source, some in sets.items() if not len(some["val"])]:
         raise AskanceError(f"{empty[0]} has no rows on validation photos here.")
     train, *validations = next(iter(sets.values()))["train"], *(some["val"] for some in sets.values())
-    if study:
-        train, validations = study.prepared(name, train, "train"), [study.prepared(name, v, "val") for v in validations]
     model = train_classifier(name, settings, train, validations, request.state(fingerprint))
     model.save(request.output)
     return [measure for source, some in sets.items() for measure in _classifier_measures(model, source, some)]
@@ -197,7 +202,7 @@ def reproduce(request: Request, limit: int | None) -> list[Measure]:
     data = DataFolder(request.data)
     corpus, published = public_corpus(data), _published(data, request.sizes)
     if request.model == "relevance":
-        study = relevance.Study(data, corpus, request.settings(published), request.captions, limit)
+        study = relevance.Study(data, corpus, request.settings(published), request.texts(), limit)
         return [
             Measure(
                 row["dataset"],

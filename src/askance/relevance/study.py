@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from askance.errors import AskanceError
 from askance.inputs import relevance_sets as sets
 from askance.inputs.coco import read_captions
-from askance.inputs.folder import SPLITS, DataFile, DataFolder, coco_id
+from askance.inputs.folder import SPLITS, DataFile, DataFolder
+from askance.inputs.progress import say
 from askance.relevance.classifiers.base import Settings
+from askance.relevance.classifiers.descriptions import read_descriptions, read_given
 from askance.relevance.classifiers.rows import Rows
 from askance.relevance.classifiers.similarity import FORMS
 from askance.relevance.corpus import Corpus
@@ -20,15 +21,8 @@ from askance.relevance.mining import Recipe, mine_premises
 
 DESCRIBED = {"train": 600, "val": 200}  # photos that are enough for the models that read generated text
 ANSWERS = 1000
+FOLDS = 4  # of the attribute statements
 DATASETS = ("first-order", "second-order", "qrpe", "vtfq")
-
-
-def _read_descriptions(file: DataFile, corpus: Corpus) -> dict[int, str]:
-    """A JSON object from a COCO file name to one string."""
-    with file.json() as content:
-        return {
-            corpus.row_of[id_]: str(text) for name, text in content.items() if (id_ := coco_id(name)) in corpus.row_of
-        }
 
 
 class Study:
@@ -37,14 +31,15 @@ class Study:
         data: DataFolder,
         corpus: Corpus,
         settings: Settings,
-        captions: Path | None = None,
+        texts: dict[str, DataFile] | None = None,
         caption_limit: int | None = None,
     ) -> None:
         self.data, self.corpus, self.settings, self.caption_limit = data, corpus, settings, caption_limit
         files = {"caption": data.find("imagecaptions.json"), "question": data.find("imagequestions.json")}
-        files["caption"] += [DataFile(captions)] if captions else []
+        given = read_given(texts or {}, corpus.gallery)
         self.descriptions = {
-            kind: {row: text for file in some for row, text in _read_descriptions(file, corpus).items()}
+            kind: {row: text for file in some for row, text in read_descriptions(file, corpus.gallery).items()}
+            | given.get(kind, {})
             for kind, some in files.items()
         }
 
@@ -133,6 +128,8 @@ class Study:
         missing = [photo for photo in photos if photo not in texts]
         most = min(DESCRIBED.get(split, len(photos)), self.caption_limit or len(photos))
         left_out = missing[max(0, most - (len(photos) - len(missing))) :]
+        if left_out:
+            say(f"Using {len(photos) - len(left_out):,} of {len(photos):,} {split} photos, as each needs a {kind}.")
         return replace(rows[~np.isin(rows.photos, left_out)], descriptions={kind: texts})
 
     def prepared(self, name: str, rows: Rows, split: str) -> Rows:

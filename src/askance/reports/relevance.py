@@ -18,10 +18,9 @@ from askance.relevance.classifiers.similarity import FORMS
 from askance.relevance.classifiers.stored import load_classifier, train_classifier
 from askance.relevance.evaluation import check_rows, weakest
 from askance.relevance.guard import Guard
-from askance.relevance.study import DATASETS, Study
+from askance.relevance.study import DATASETS, FOLDS, Study
 from askance.relevance.visual_study import compare_visual_classifiers
-from askance.reports import published
-from askance.reports.page import Page
+from askance.reports.relevance_page import relevance_page
 from askance.reports.stages import Stages, flat, write_json
 
 SHORTCUTS = ("majority", "question-only", "image-only")
@@ -29,7 +28,6 @@ SEEING = ("logistic", "xgboost", "mlp", "relnet1", "relnet2", "relnet3", "relnet
 RAYS = ("entropy", "vqa-mlp", *(f"{name}{form}" for name in ("qc-sim", "qq-sim") for form in ("", "-mean", "-counts")))
 MAHENDRUS = ("qpc-sim", "pc-sim", "qc-sim-wide")
 VARIANTS = ("-grams", "-mean", "-counts", "-wide", "vqa-mlp")  # of the rows that results.json has
-FOLDS = 4
 GUARD_ROWS = 5000
 
 
@@ -145,69 +143,5 @@ class Reproduction:
         variants = [row for row in rows if row["model"].endswith(VARIANTS) or row["model"] == "pc-sim"]
         write_json(self.output / "results.json", [row for row in rows if row not in variants])
         write_json(self.output / "details.json", variants)
-        self._page(visual, results).save(self.output / "report.html")
+        relevance_page(self.study, visual, results).save(self.output / "report.html")
         return [row for row in rows if row not in variants]
-
-    def _page(self, visual: dict[str, Any], results: dict[str, dict[str, Any]]) -> Page:
-        page, study, settings = Page("Question relevance, reproduced"), self.study, self.settings
-        skipped = ", ".join(f"{count:,} of {name}" for name, count in study.data.skipped.items())
-        page.text(
-            f"Sizes: {'published' if settings.published else 'small, to fit this data and a small machine'}. "
-            "Photos are "
-            f"encoded with {settings.encoder}. Rows skipped because their photos are not here: {skipped}. Small print "
-            "gives 95% intervals, resampling whole photos. docs/relevance.md lists each substitution.",
-            "Our mined rows are balanced for each question and the published ones are not, so only the QRPE figures "
-            "compare like with like. A model that does not beat the question-only row has not used the photo.",
-        )
-        page.heading("Visual or not")
-        measures = [f"{label}_{what}" for label in ("visual", "non_visual") for what in ("precision", "recall")]
-        page.table(
-            [
-                "Model",
-                "Balanced",
-                *(name.replace("_", " ").capitalize() for name in measures),
-                "Published, in that order",
-            ],
-            (
-                [
-                    name,
-                    *(one.get(m) for m in ("balanced_accuracy", *measures)),
-                    ", ".join(map(str, published.VISUAL.get(name, ()))),
-                ]
-                for name, one in visual.items()
-            ),
-        )
-        page.heading("Mined rows")
-        page.table(
-            ["Order", "Relevant", "Irrelevant", "Published relevant", "Published irrelevant"],
-            (
-                [order, *(f"{n:,}" for n in (rows.labels.sum(), (~rows.labels).sum(), *published.MINED.get(order, ())))]
-                for order, rows in study.mined.items()
-            ),
-        )
-        notes = {
-            "first-order": "Mined rows on test photos.",
-            "second-order": f"Attribute statements, in {FOLDS} folds by photo; the guard on test photos only."
-            if len(study.attributes)
-            else "Rows mined from Visual Genome on test photos, after training on first-order rows, as published.",
-            "qrpe": f"Trained on mined first-order rows. QPC-Sim is tested on captions by {settings.captioner}.",
-            "vtfq": "The shortcuts and Ray et al.'s baselines are trained on VTFQ, the rest on mined rows.",
-        }
-        for dataset, note in notes.items():
-            page.heading({"qrpe": "QRPE", "vtfq": "VTFQ"}.get(dataset, dataset.capitalize()))
-            page.text(note)
-            found = {name: one[dataset] for name, one in results.items() if one.get(dataset)}
-            page.table(
-                ["Model", "Rows", "Accuracy", "Balanced accuracy", "Published accuracy"],
-                (
-                    [
-                        name,
-                        f"{one['accuracy'].count:,}",
-                        one["accuracy"],
-                        one.get("balanced_accuracy"),
-                        published.RELEVANCE.get(name, {}).get(dataset),
-                    ]
-                    for name, one in found.items()
-                ),
-            )
-        return page

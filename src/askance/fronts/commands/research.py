@@ -21,6 +21,7 @@ Sizes = Annotated[Literal["auto", "published", "small"], Option(help="auto is pu
 Epochs = Annotated[int | None, Option(min=1, help="Train for at most this many epochs.")]
 Glove = Annotated[Path | None, Option(exists=True, dir_okay=False, help="A GloVe text file.")]
 Captions = Annotated[Path | None, Option(exists=True, dir_okay=False, help="A JSON map of file name to caption.")]
+GeneratedQuestions = Annotated[Path | None, Option(exists=True, dir_okay=False, help="The same, of questions.")]
 Captioner = Annotated[str | None, Option(help="The answerer that describes photos.  [default: SmolVLM-256M]")]
 
 
@@ -42,6 +43,7 @@ Device = Annotated[str | None, Option(callback=_use_device, help="auto, cpu, cud
 def _corpus(data: Path, output: Path, model: str | None, limit: int | None) -> Any:
     with needs_extra("research", "Mining"):
         import sklearn  # noqa: F401  (a missing extra should show before the labelling, not after)
+    from askance.fronts.measuring import report_skipped
     from askance.inputs.folder import DataFolder
     from askance.inputs.tables import table_format
     from askance.models.answerers import DEFAULT_MODEL
@@ -50,9 +52,7 @@ def _corpus(data: Path, output: Path, model: str | None, limit: int | None) -> A
     table_format(output)
     folder = DataFolder(data)
     corpus = load_corpus(folder, model or DEFAULT_MODEL, limit)
-    for name, count in folder.skipped.items():
-        if count:
-            print(f"Skipped {count:,} rows of {name} whose photos are not here.")
+    report_skipped(folder)
     return folder, corpus
 
 
@@ -129,6 +129,7 @@ def train(
     epochs: Epochs = None,
     glove: Glove = None,
     captions: Captions = None,
+    generated_questions: GeneratedQuestions = None,
     captioner: Captioner = None,
     seed: Annotated[int, Option(min=0)] = 0,
     device: Device = None,
@@ -184,6 +185,7 @@ def reproduce(
     model: Annotated[str | None, Option(help="Counterexamples: the answerer of the askance row.")] = None,
     glove: Glove = None,
     captions: Captions = None,
+    generated_questions: GeneratedQuestions = None,
     captioner: Captioner = None,
     limit: Annotated[int | None, Option(min=1, help="At most this many test examples, or described photos.")] = None,
     device: Device = None,
@@ -191,7 +193,8 @@ def reproduce(
     """Rebuild the published tables from raw files."""
     jobs = _research()
     common = {"encoder": encoder, "sizes": sizes, "epochs": epochs, "vqa": model}
-    request = jobs.Request(research, data, output, **common, glove=glove, captions=captions, captioner=captioner)
+    texts = {"glove": glove, "captions": captions, "generated_questions": generated_questions, "captioner": captioner}
+    request = jobs.Request(research, data, output, **common, **texts)
     jobs.print_figures(jobs.reproduce(request, limit))
     print(printable(f"Wrote results.json and report.html in {output}."))
 

@@ -3,30 +3,21 @@
 QPC-Sim and its parts are Mahendru et al.'s; the question-caption and question-question ones are Ray et al.'s.
 """
 
-from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from askance.errors import AskanceError
-from askance.inputs.progress import in_batches
 from askance.learning.loop import Schedule
-from askance.models.answerers import Model, load_answerer
-from askance.models.encoders import Gallery
 from askance.models.layers import Vocabulary, last_state, perceptron
 from askance.questions.premises import read_question
 from askance.relevance.classifiers.base import Forward, Neural, words_of
+from askance.relevance.classifiers.descriptions import describe
 from askance.relevance.classifiers.features import glove_width, word_vectors
 from askance.relevance.classifiers.rows import Rows
 
 LENGTH = 20
-PROMPTS = {
-    "caption": "Describe this photo in one short sentence.",
-    "question": "Write one short question about this photo.",
-}
 # Name: what is compared, and how each text becomes a vector.
 FORMS = {
     "qpc-sim": (("asked", "premises", "caption"), "wide-lstm"),
@@ -44,24 +35,6 @@ SCHEDULES = {
     "lstm": Schedule(38, 32, 1e-3, "rmsprop", patience=10),
     "wide-lstm": Schedule(12, 128, 4e-3, decays=True),
 }
-
-
-@cache
-def _captioner(name: str, on_disk: bool) -> Model:
-    return load_answerer(name, on_disk=on_disk, max_tokens=LENGTH)
-
-
-def describe(gallery: Gallery, photos: Iterable[int], kinds: list[str], captioner: str) -> dict[str, dict[int, str]]:
-    """A caption or a generated question for each photo, written by any answerer."""
-    written: dict[str, dict[int, str]] = {kind: {} for kind in kinds}
-    for batch in in_batches("Describing photos", sorted(photos), 8):
-        loaded, wanted = {row: gallery.photos[row].fresh() for row in batch}, [(r, k) for r in batch for k in kinds]
-        replies = _captioner(captioner, gallery.on_disk).replies([(loaded[row], PROMPTS[kind]) for row, kind in wanted])
-        for (row, kind), reply in zip(wanted, replies, strict=True):
-            if isinstance(reply, AskanceError):
-                raise reply
-            written[kind][row] = reply.answer
-    return written
 
 
 class Similarity(nn.Module):
@@ -106,7 +79,7 @@ class SimilarityClassifier(Neural):
                 photos, index = np.unique(rows.photos, return_inverse=True)
                 given = rows.descriptions.get(part, {})
                 missing = set(photos.tolist()) - given.keys()
-                known = given | describe(rows.gallery, missing, [part], self.settings.captioner)[part]
+                known = given | describe(rows.gallery, missing, part, self.settings.captioner)
                 texts = [known[photo] for photo in photos.tolist()]
             parts.append(([words_of(text) for text in texts], index))
         return parts
