@@ -5,11 +5,11 @@ import re
 
 import pytest
 from PIL import Image
-from tiny_data import SPLITS, name_of
+from tiny_data import SPLITS, name_of, thing_of
 
 from askance import Guard, Library
 from askance.inputs.folder import DataFolder
-from askance.learning.checkpoints import load_checkpoint
+from askance.learning.checkpoints import load_checkpoint, save_checkpoint
 from askance.relevance.classifiers.base import Settings
 from askance.relevance.corpus import public_corpus
 from askance.relevance.study import Study
@@ -51,6 +51,26 @@ def test_a_trained_classifier_drops_into_check(run, train, data, photos, tmp_pat
     )
     assert printed.splitlines() == ["ok", "false premise   I don't see a cup in this photo."]
     assert "qrpe" in run("eval", guard, "--data", data)
+
+
+def test_a_trained_guard_leaves_alone_what_it_never_learnt(train, data, photos, guard, tmp_path):
+    """This one is taught backwards, so it shows whose verdict each is."""
+    rows = [
+        f"val2014/{name_of(id_)},Where is the cat{place}?,{thing_of(id_) != 'cat'},{split}"
+        for split, ids in SPLITS.items()
+        for id_ in ids
+        for place in ("", " on the sofa")
+    ]
+    (tmp_path / "own.csv").write_text("\n".join(["image,question,relevant,split", *rows]))
+    path, cat = train("logistic", "--photos", data, source=tmp_path / "own.csv"), photos / "cat.png"
+    assert Guard(path).check(cat, "What color is the cat?").message == "I don't see a cat in this photo."
+    others = ["Is there a cat?", "Is it sunny?", "Where is the sofa?", "Where is the bus?"]
+    assert Guard(path).check(cat, others) == guard.check(cat, others)
+
+    arrays, config = load_checkpoint(path, "relevance")
+    assert config.pop("doubted") == ["cat"]
+    save_checkpoint(path, "relevance", arrays, config)  # as release 0.1.0 wrote them
+    assert Guard(path).check(cat, "What color is the cat?").verdict == "false_premise"
 
 
 def test_fine_tunes_another_encoder_and_validates_on_two_sets(run, train, data, tmp_path):

@@ -18,7 +18,7 @@ from askance.models.encoders import DEFAULT_ENCODER, Gallery
 from askance.models.runtime import one_blas_thread, parallel
 from askance.models.siglip import SIDE, Siglip
 from askance.questions.lexicon import with_article
-from askance.questions.premises import read_question
+from askance.questions.premises import Claim, read_question
 from askance.questions.tagger import tagger
 from askance.questions.visual import visual_probability
 from askance.questions.words import check_question
@@ -36,6 +36,12 @@ class RelevanceModel(Protocol):
     """What the guard and every published classifier have in common."""
 
     def relevance(self, pairs: Sequence[tuple[Photo, str]]) -> np.ndarray: ...
+
+
+class TrainedModel(RelevanceModel, Protocol):
+    calibration: Calibration
+
+    def can_judge(self, claims: Sequence[Claim]) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -77,17 +83,16 @@ class Guard:
         self._looks, self._device, self.on_disk = Cache("guard", 256, on_disk), device, on_disk
         self._models: dict[str | Path, Model] = {}
         self._careful = self.answerer(careful) if careful else None
-        self._trained: RelevanceModel | None = None
+        self._trained: TrainedModel | None = None
         fair = self.verifier.config["fair"]
         self.calibration = Calibration(fair["margins"], fair["count"])
         if path and is_checkpoint(Path(path)):
             with needs_extra("research", "A trained relevance model"):
                 from askance.relevance.classifiers.stored import load_classifier
-            trained = load_classifier(Path(path), self.gallery)
-            self._trained, self.calibration = trained, trained.calibration
+            self._trained = load_classifier(Path(path), self.gallery)
         elif path:
             self.calibration = Calibration.load(Path(path))
-        self._threshold = self.calibration.threshold(budget)
+        self._budget, self._threshold = budget, self.calibration.threshold(budget)
 
     def _encode(self, photo: Photo) -> Arrays:
         pixels = photo.square(SIDE)
@@ -140,8 +145,10 @@ class Guard:
         looks = dict(zip(distinct, parallel(self.look, distinct.values()), strict=True))
         evidence = parallel(lambda pair: self.weigh(looks[digests[pair[0]]] if pair[0] else None, pair[1]), pairs)
         judged = {n: (photo, question) for n, (photo, question) in enumerate(pairs) if photo and evidence[n].seen}
-        if self._trained and judged:
-            for n, relevance in zip(judged, self._trained.relevance(list(judged.values())).tolist(), strict=True):
+        if (trained := self._trained) and (
+            own := [n for n in judged if trained.can_judge([finding.claim for finding in evidence[n].findings])]
+        ):
+            for n, relevance in zip(own, trained.relevance([judged[n] for n in own]).tolist(), strict=True):
                 evidence[n] = replace(evidence[n], relevance=relevance, overruling=log_odds(relevance))
         if self._careful:
             rows = [(photo, evidence[n].findings) for n, (photo, _) in judged.items()]
@@ -171,12 +178,13 @@ class Guard:
     def decide(self, evidence: Evidence, budget: float | None = None) -> Check:
         if evidence.settled:
             return evidence.settled
-        threshold = self._threshold if budget is None else self.calibration.threshold(budget)
+        judge = self._trained if self._trained and evidence.overruling is not None else self
+        threshold = judge.calibration.threshold(self._budget if budget is None else budget)
         stopped, false = evidence.margin < threshold, [f for f in evidence.findings if f.margin < threshold]
         if evidence.overruling is not None:
             # A trained model gives one score for the whole question; the heads only say which premise to blame.
-            doubted = [finding for finding in evidence.findings if finding.logit < 0 and finding.claim.order == 1]
-            false = sorted(doubted, key=lambda finding: finding.logit)[: int(stopped)]
+            doubted = [finding for finding in evidence.findings if finding.logit < 0 or len(evidence.findings) == 1]
+            false = sorted(doubted, key=lambda finding: (finding.claim.order, finding.logit))[: int(stopped)]
         absent = {finding.claim.noun for finding in false if finding.claim.order == 1}
         premises = tuple(
             Premise(

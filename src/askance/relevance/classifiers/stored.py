@@ -13,6 +13,7 @@ from askance.learning.checkpoints import load_checkpoint, save_checkpoint
 from askance.learning.metrics import best_threshold
 from askance.learning.odds import all_log_odds
 from askance.models.encoders import Gallery
+from askance.questions.premises import Claim, read_question
 from askance.relevance.budget import Calibration
 from askance.relevance.classifiers import entropy, relnets, similarity, streaming, vqa_bin
 from askance.relevance.classifiers.base import Classifier, Settings
@@ -31,6 +32,20 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
 GalleryMaker = Callable[[list[Photo]], Gallery]
 
 
+def _things(claims: Sequence[Claim]) -> set[str]:
+    """What a question assumes to be there. The empty string stands for nothing at all."""
+    return {claim.noun for claim in claims if claim.order == 1} or {""}
+
+
+def _doubted(train: Rows) -> frozenset[str]:
+    """Enough things to account for every irrelevant question: "the dog in the water" adds none to "the dog"."""
+    doubted: set[str] = set()
+    for things in sorted((_things(read_question(text).claims) for text in train[~train.labels].texts), key=len):
+        if doubted.isdisjoint(things):
+            doubted |= things
+    return frozenset(doubted)
+
+
 @dataclass
 class Trained:
     """A classifier, shifted on validation rows so that 0.5 is its balanced cut."""
@@ -38,7 +53,12 @@ class Trained:
     classifier: Classifier
     shift: float
     calibration: Calibration
+    doubted: frozenset[str] | None  # the things that it learnt to doubt; None where a checkpoint does not say
     gallery_of: GalleryMaker = Gallery
+
+    def can_judge(self, claims: Sequence[Claim]) -> bool:
+        """On any other question its score is arbitrary, and would stop fair ones far over the budget."""
+        return self.doubted is None or not self.doubted.isdisjoint(_things(claims))
 
     def predict(self, rows: Rows) -> np.ndarray:
         return expit(all_log_odds(self.classifier.predict(rows)) - self.shift)
@@ -51,7 +71,8 @@ class Trained:
     def save(self, path: Path) -> None:
         model = self.classifier
         config = {"name": model.name, "settings": asdict(model.settings), "learnt": model.learnt, "shift": self.shift}
-        save_checkpoint(path, "relevance", model.arrays(), config | {"fair": asdict(self.calibration)})
+        config |= {"fair": asdict(self.calibration)} | ({"doubted": sorted(self.doubted)} if self.doubted else {})
+        save_checkpoint(path, "relevance", model.arrays(), config)
 
 
 def train_classifier(
@@ -66,7 +87,7 @@ def train_classifier(
     scores, labels = all_log_odds(classifier.predict(validations[0])), validations[0].labels
     shift = best_threshold(scores, labels)
     fair = np.sort(scores[labels] - shift)
-    return Trained(classifier, shift, Calibration.fit(fair[:: 1 + len(fair) // 5000].tolist()))
+    return Trained(classifier, shift, Calibration.fit(fair[:: 1 + len(fair) // 5000].tolist()), _doubted(train))
 
 
 def load_classifier(path: Path, gallery_of: GalleryMaker = Gallery) -> Trained:
@@ -74,4 +95,5 @@ def load_classifier(path: Path, gallery_of: GalleryMaker = Gallery) -> Trained:
     classifier = CLASSIFIERS[config["name"]](config["name"], Settings(**config["settings"]))
     classifier.learnt = config["learnt"]
     classifier.restore(arrays)
-    return Trained(classifier, config["shift"], Calibration(**config["fair"]), gallery_of)
+    doubted = frozenset(config["doubted"]) if "doubted" in config else None
+    return Trained(classifier, config["shift"], Calibration(**config["fair"]), doubted, gallery_of)
