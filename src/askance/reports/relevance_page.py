@@ -25,7 +25,7 @@ def _mined(page: Page, study: Study) -> None:
     rows = []
     for order, mined in study.mined.items():
         ours = [f"{count:,}" for count in (mined.labels.sum(), (~mined.labels).sum())]
-        rows.append([order, *ours, *([f"{count:,}" for count in published.MINED.get(order, ())] or [None, None])])
+        rows.append([order, *ours, *([f"{count:,}" for count in published.MINED.get(order, ())] or ["–", "–"])])
     page.heading("Mined rows")
     page.table(["Order", "Relevant", "Irrelevant", "Published relevant", "Published irrelevant"], rows)
 

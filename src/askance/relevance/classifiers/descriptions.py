@@ -28,7 +28,7 @@ def read_descriptions(file: DataFile, gallery: Gallery) -> dict[int, str]:
     for row, photo in enumerate(gallery.photos):
         path = _parts(photo.name)
         named[path[-1]][row] = path
-    texts = {}
+    texts: dict[int, str] = {}
     with file.json() as content:
         if not (isinstance(content, dict) and all(isinstance(text, str) for text in content.values())):
             raise AskanceError(f"{file.path} must be a JSON object from each photo's file name to one string.")
@@ -38,7 +38,7 @@ def read_descriptions(file: DataFile, gallery: Gallery) -> dict[int, str]:
             rows = [row for row, path in alike.items() if len(alike) == 1 or path[-len(given) :] == given]
             if len(rows) > 1:
                 raise AskanceError(f"{name} in {file.path} could be any of {len(rows)} photos. Give its folder too.")
-            texts |= dict.fromkeys(rows, text)
+            texts |= dict.fromkeys(rows, str(text))
     return texts
 
 

@@ -1,6 +1,6 @@
 """Builds an audit's tests from the public data sets, or mines them from a plain folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def public_tests(data: DataFolder, limit: int) -> list[Test]:
     for n, pair in enumerate(fixed_sample((p for p in pairs if p[0].answer != p[1].answer), max(1, limit // 2))):
         tests += [Test("pair", path[q.image_id], q.question, q.answer, f"pair {n}", labelled_by=HUMAN) for q in pair]
 
-    twins = fixed_sample(
+    twins: list[Sequence[sets.Pair]] = fixed_sample(
         (t for t in sets.read_qrpe(data) if t[0].order == 1 and all(p.image_id in path for p in t)), limit
     )
     statements = [row for row in sets.read_statements(data) if row.image_id in path]
