@@ -23,7 +23,7 @@ from benchmarks.timing import ASKANCE, command, fresh_photos, own_peak, report, 
 PHOTOS, EXAMPLES, QUESTIONS, ROWS = 123_287, 211_626, 658_111, 3_700_000
 
 
-def _step_seconds(model, loss, steps):
+def _step_seconds(model, loss, steps, batch_size=64):
     import torch
 
     optimiser = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], 1e-4, fused=True)
@@ -33,7 +33,9 @@ def _step_seconds(model, loss, steps):
         loss(batch).backward()
         optimiser.step()
 
-    return float(np.median([seconds(partial(step, np.arange(64 * n, 64 * n + 64))) for n in range(steps)]))
+    return float(
+        np.median([seconds(partial(step, batch)) for batch in np.arange(steps * batch_size).reshape(steps, -1)])
+    )
 
 
 def neuralcx(data, scratch):
@@ -125,23 +127,26 @@ def streaming(data, scratch):
 
 
 def relnets(data, scratch):
-    """At the published sizes. Scored rows come four to a question, as the published ones do."""
+    """At the published sizes, on real questions. Scored rows come four to a question, as the published ones do."""
     import torch
 
     from benchmarks.literal import literal_relnet, synthetic_relnet, synthetic_rows
 
-    rows = synthetic_rows(1024, 1000, 1024, 4096)
-    grouped, everything = replace(rows, questions=np.arange(1024) // 4), np.arange(1024)
+    texts = random.Random(0).sample([row.question for row in read_all_questions(DataFolder(data))], 1024)
+    everything = np.arange(1024)
+    rows = replace(synthetic_rows(1024, 1000, 1024, 4096), texts=texts, questions=everything)
+    grouped = replace(rows, questions=everything // 4)
     for name in ("mlp", "relnet1", "relnet2", "relnet3", "relnet4"):
         model = synthetic_relnet(name, rows)
-        ours, peer = (
-            _step_seconds(model.network, lambda batch, forward=forward: forward(batch).mean(), 12) / 64
-            for forward in (model.bind(rows), partial(literal_relnet, model, rows))
-        )
-        report(f"{name}, training on a row", ours, peer)
+        by_turns = [
+            _step_seconds(model.network, lambda batch, forward=forward: forward(batch).mean(), 8, 100) / 100
+            for forward in (model.bind(rows), partial(literal_relnet, model, rows)) * 3
+        ]
+        report(f"{name}, training on a row", min(by_turns[::2]), min(by_turns[1::2]))
+        model.network.eval()
         with torch.no_grad():
             jobs = partial(model.predict, grouped), partial(literal_relnet, model, grouped, everything)
-            report(f"{name}, scoring a row", *(min(seconds(job), seconds(job)) / 1024 for job in jobs))
+            report(f"{name}, scoring a row", *(min(seconds(job) for _ in range(3)) / 1024 for job in jobs))
 
 
 def _thinned(data, folder, step):

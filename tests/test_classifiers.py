@@ -44,11 +44,15 @@ def test_small_networks_have_the_weights_of_format_version_1(name, shapes):
 
 
 @pytest.mark.parametrize("name", PARAMETERS)
-def test_sharing_work_between_rows_changes_no_score(name):
+def test_sharing_work_between_rows_changes_no_score_or_gradient(name):
     rows, batch = synthetic_rows(60, 9, 14, 16), np.arange(60)
     classifier = synthetic_relnet(name, rows, published=False)
     classifier.network.eval()
-    torch.testing.assert_close(classifier.bind(rows)(batch), literal_relnet(classifier, rows, batch))
+    scores = classifier.bind(rows)(batch), literal_relnet(classifier, rows, batch)
+    torch.testing.assert_close(*scores)
+    weights = list(classifier.network.parameters())
+    for ours, literal in zip(*(torch.autograd.grad(some.sum(), weights) for some in scores), strict=True):
+        assert (ours - literal).norm() < 1e-4 * literal.norm()
 
 
 def test_streaming_logistic_regression_is_the_published_update():

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.nn import functional
 
 from askance.learning.loop import Schedule
 from askance.models.layers import Vocabulary, perceptron
 from askance.relevance.classifiers.base import Forward, Neural, Settings, words_of
 from askance.relevance.classifiers.features import PhotoInput, glove_width, principal_axes, word_vectors
+from askance.relevance.classifiers.lstm import Lstm
 from askance.relevance.classifiers.rows import Rows
 
 LENGTH = 10
@@ -28,28 +30,6 @@ class Sizes:
 
 
 SMALL = Sizes(96, 64, 128, 128, (512, 128), 0.3)
-
-
-class Lstm(nn.Module):
-    """As Keras had it: one bias for each gate, the forget gate's starting at 1, and hard-sigmoid gates."""
-
-    def __init__(self, inputs: int, width: int) -> None:
-        super().__init__()
-        self.inputs, self.recurrent = nn.Linear(inputs, 4 * width), nn.Linear(width, 4 * width, bias=False)
-        nn.init.xavier_uniform_(self.inputs.weight)
-        nn.init.orthogonal_(self.recurrent.weight)
-        nn.init.zeros_(self.inputs.bias)
-        nn.init.ones_(self.inputs.bias[width : 2 * width])
-
-    def run(self, projected: torch.Tensor) -> torch.Tensor:
-        """All the states, from inputs (batch, steps, 4 × width) that have been through `self.inputs`."""
-        width, states, cell = self.recurrent.in_features, list[torch.Tensor](), projected.new_zeros(())
-        for step in projected.unbind(1):
-            gates, new = (step + self.recurrent(states[-1]) if states else step).split([3 * width, width], 1)
-            enter, forget, leave = (0.2 * gates + 0.5).clamp(0, 1).chunk(3, 1)
-            cell = forget * cell + enter * new.tanh()
-            states.append(leave * cell.tanh())
-        return torch.stack(states, 1)
 
 
 class RelNet(nn.Module):
@@ -73,21 +53,42 @@ class RelNet(nn.Module):
         self.upper = Lstm(2 * width, sizes.upper) if every_step else Lstm(width, sizes.stacked)
         self.head = perceptron(self.upper.recurrent.in_features, 100, 50, 1)
 
+    def _words(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The distinct vectors that the upper LSTM is fed, and which one each word of `ids` gets."""
+        if self.name == "relnet4":
+            words, index = ids.unique(return_inverse=True)
+            return self.embedding(words), index
+        # The lower LSTM runs once for each distinct opening, such as padding and then "what color".
+        size, opening = self.embedding.num_embeddings, torch.zeros_like(ids[:, 0])
+        words, parents, index = [], [], []
+        for column in ids.T:
+            distinct, opening = (opening * size + column).unique(return_inverse=True)
+            index.append(opening + sum(map(len, words)))
+            words.append(distinct % size)
+            parents.append(distinct // size)
+        projected = self.lower.inputs(self.embedding(torch.cat(words))).split([len(some) for some in words])
+        return self.per_step(torch.cat(self.lower.run(projected, parents))), torch.stack(index, 1)
+
     def forward(self, features: torch.Tensor, ids: torch.Tensor, question: torch.Tensor) -> torch.Tensor:
         """`ids` (distinct questions, 10) are worked on once each; `question` picks one for each photo."""
         features = self.dropout(features)
         photo = self.photo(features @ self.axes if self.name == "relnet1" else features).relu()  # (batch, word)
-        words = self.embedding(ids)
+        width = photo.shape[1]
+        if self.name == "mlp" and self.training:  # a random batch shares too little to pay for splitting the layer
+            return self.head(torch.cat([photo, self.embedding(ids).flatten(1)[question]], 1))[:, 0]
         if self.name == "mlp":
-            return self.head(torch.cat([photo, words.flatten(1)[question]], 1))[:, 0]
-        if self.name != "relnet4":
-            words = self.per_step(self.lower.run(self.lower.inputs(words)))
+            first: Any = self.head[0]
+            for_photo, for_words = first.weight.split([width, LENGTH * width], 1)
+            asked = functional.linear(self.embedding(ids).flatten(1), for_words, first.bias)
+            return self.head[1:](asked.index_select(0, question) + photo @ for_photo.T)[:, 0]
+        words, index = self._words(ids)
         if self.name in ("relnet1", "relnet2"):
             for_words, for_photo = self.upper.inputs.weight.chunk(2, 1)
-            projected = (words @ for_words.T)[question] + (photo @ for_photo.T + self.upper.inputs.bias)[:, None]
+            seen = functional.linear(photo, for_photo, self.upper.inputs.bias)
+            steps = [step + seen for step in functional.embedding(index[question].T, words @ for_words.T)]
         else:
-            projected = torch.cat([self.upper.inputs(photo)[:, None], self.upper.inputs(words)[question]], 1)
-        return self.head(self.upper.run(projected)[:, -1])[:, 0]
+            steps = [self.upper.inputs(photo), *functional.embedding(index[question].T, self.upper.inputs(words))]
+        return self.head(self.upper.run(steps)[-1])[:, 0]
 
 
 class RelNetClassifier(Neural):
