@@ -122,8 +122,8 @@ def streaming(data, scratch):
     peer = seconds(partial(row_by_row_logistic, joined, 401, 0.01, DECAY)) * ROWS / 200_000
     report("logistic regression, 3.7 million rows", ours, peer, own_peak(), "peer: a NumPy loop, from 200,000 rows")
     del photos, questions, joined
-    boosted = Boosted("xgboost", Settings("synthetic", epochs=2))
-    report("XGBoost, 3.7 million rows, 2 rounds", seconds(partial(boosted.fit, rows, [rows[:2000]])), memory=own_peak())
+    boosted = Boosted("xgboost", Settings("synthetic", epochs=6))
+    report("XGBoost, 3.7 million rows, 6 rounds", seconds(partial(boosted.fit, rows, [rows[:2000]])), memory=own_peak())
 
 
 def relnets(data, scratch):

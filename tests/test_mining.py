@@ -15,6 +15,7 @@ from askance.library.neighbours import neighbour_lists
 from askance.models.encoders import Gallery
 from askance.relevance.classifiers.base import Settings
 from askance.relevance.corpus import Asked, Corpus, public_corpus
+from askance.relevance.labelling import WORDINGS, with_varied_questions
 from askance.relevance.mining import Recipe, mine_premises
 from askance.relevance.study import Study
 
@@ -81,6 +82,14 @@ def test_everyones_neighbour_is_not_everyones_negative():
 
     assert negatives(Recipe()) == Counter(range(6, 12))
     assert negatives(Recipe("qrpe")) == {6: 6}
+
+
+def test_a_folders_things_are_asked_about_in_every_wording():
+    vectors, state = np.random.default_rng(0).random((400, 4), np.float32), (np.arange(400) % 2).astype(np.int8)
+    corpus = Corpus(Gallery([], {"e": vectors}), np.array(["train"] * 400), [], ["forklift"], state[:, None])
+    rows = list(mine_premises(with_varied_questions(corpus), "e", Recipe("qrpe")))
+    assert {row.question for row in rows} == {wording.format("forklift") for wording in WORDINGS}
+    assert all(row.premise == "forklift" and row.relevant == state[row.photo] for row in rows)
 
 
 @pytest.fixture

@@ -44,6 +44,7 @@ class Corpus:
     facts: dict[int, set[Claim]] = field(default_factory=dict)  # attributes and relations that hold, by photo
     labelled_by: str = HUMAN
     row_of: dict[int, int] = field(default_factory=dict)  # by COCO id
+    varied: list[Asked] | None = None  # to mine premises from, where `questions` all have one wording
 
     @cached_property
     def column_of(self) -> dict[str, int]:

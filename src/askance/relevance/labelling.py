@@ -1,7 +1,9 @@
 """Has an answerer label photos that have no labels. The guard takes no part, so it can be scored on the result."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,17 @@ from askance.relevance.corpus import ABSENT, PRESENT, UNKNOWN, Asked, Corpus, mo
 from askance.relevance.probing import YES_NO, existence_question, yes_log_odds
 
 OPENERS = ("What is the main thing in this photo?", "What object is in this photo?", "What is in the background?")
+WORDINGS = (
+    *("What color is the {}?", "Where is the {}?", "What is next to the {}?", "What is the {} made of?"),
+    *("Is the {} clean?", "Does the {} look new or old?", "How big is this {}?", "What kind of {} is this?"),
+    *("Can you describe the {} for me?", "What is under the {}?", "What does it say on the {}?", "Is that {} moving?"),
+    *(
+        "What is the {} doing?",
+        "Who does the {} belong to?",
+        "Is anything behind the {}?",
+        "How far is the {}?",
+    ),
+)
 SURE = 2.2  # log odds; about nine to one
 NEIGHBOURS_PROBED = 3
 
@@ -100,5 +113,13 @@ def has_public_data(data: DataFolder) -> bool:
     return bool(data.photos and data.find("*mscoco_*_annotations.json", "instances_*2014.json", "coco_*pope_*.json"))
 
 
+def with_varied_questions(corpus: Corpus) -> Corpus:
+    """A model that has met only one wording does not find the thing in another."""
+    choose, present = random.Random(0).choice, np.argwhere(corpus.state == PRESENT).tolist()
+    return replace(corpus, varied=[Asked(row, choose(WORDINGS).format(corpus.nouns[n]), "") for row, n in present])
+
+
 def load_corpus(data: DataFolder, labeller: ModelSource, limit: int | None = None) -> Corpus:
-    return public_corpus(data) if has_public_data(data) else labelled_corpus(data.root, load_answerer(labeller), limit)
+    if has_public_data(data):
+        return public_corpus(data)
+    return with_varied_questions(labelled_corpus(data.root, load_answerer(labeller), limit))

@@ -146,7 +146,8 @@ class Miner:
                 yield from rows
 
     def rows(self) -> Iterator[Mined]:
-        for asked in {(asked.photo, asked.question): asked for asked in self.corpus.questions}.values():
+        questions = self.corpus.varied or self.corpus.questions
+        for asked in {(asked.photo, asked.question): asked for asked in questions}.values():
             rows = self._from_question(asked)
             yield from rows if self.recipe.balanced else {row.photo: row for row in rows}.values()
         if self.recipe.method == "extended":

@@ -61,7 +61,7 @@ class _Sheet:
 
     def save(self, table: Path, corpus: Corpus) -> None:
         def card(row: Mined) -> tuple[Photo, str]:
-            verdict = "Applies" if row.relevant else f"No {row.premise}" if row.premise else "Does not apply"
+            verdict = "Applies" if row.relevant else "Does not"
             return corpus.gallery.photos[row.photo], f"{verdict}: {row.evidence}"
 
         page = Page("Mined false premises")

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,13 @@ class _Streaming(Classifier):
         words = word_vectors(vocabulary, sentences, WORD_WIDTH, subwords=True) / WORD_SPREAD
         self.learnt, self.tables = {"words": vocabulary.words}, {"centre": centre, "axes": axes, "words": words}
 
-    def halves(self, rows: Rows) -> Halves:
-        """The features of each photo, and of each question."""
+    def halves(self, rows: Rows, projected: dict[int, np.ndarray] | None = None) -> Halves:
+        """The features of each photo, and of each question. Rows of one gallery share the first through `projected`."""
         axes, ids = self.tables["axes"], {word: id_ for id_, word in enumerate(self.learnt["words"], 2)}
-        photos = rows.gallery.features(self.settings.encoder) @ axes - self.tables["centre"] @ axes
+        projected = {} if projected is None else projected
+        if (photos := projected.get(id(rows.gallery))) is None:
+            photos = projected[id(rows.gallery)] = rows.gallery.features(self.settings.encoder) @ axes
+            photos -= self.tables["centre"] @ axes
         questions = np.ones((len(rows.texts), WORD_WIDTH + 1), np.float32)  # the last column is the intercept's
         for vector, text in zip(questions, rows.texts, strict=True):
             vector[:-1] = self.tables["words"][[ids.get(word, 1) for word in words_of(text)] or [0]].mean(0)
@@ -62,7 +66,8 @@ class Logistic(_Streaming):
 
     def fit(self, train: Rows, validations: Sequence[Rows], state: Path | None = None) -> None:
         self.survey(train)
-        halves, checks = self.halves(train), [(self.halves(rows), rows) for rows in validations]
+        halves_of = partial(self.halves, projected={})
+        halves, checks = halves_of(train), [(halves_of(rows), rows) for rows in validations]
         self.tables["weights"] = max(
             (self.one_pass(halves, train, rate) for rate in RATES),
             key=lambda weights: sum(auc(_logits(some, rows, weights), rows.labels) for some, rows in checks),
@@ -75,9 +80,9 @@ class Logistic(_Streaming):
 class Boosted(_Streaming):
     BLOCK, IN_MEMORY = 16_384, 200_000
 
-    def blocks(self, rows: Rows) -> Blocks:
+    def blocks(self, rows: Rows, projected: dict[int, np.ndarray] | None = None) -> Blocks:
         """The two halves are joined into rows only a block at a time."""
-        photos, questions = self.halves(rows)
+        photos, questions = self.halves(rows, projected)
 
         def generate(size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for some in (slice(start, start + size) for start in range(0, len(rows), size)):
@@ -115,12 +120,13 @@ class Boosted(_Streaming):
             "colsample_bytree": 0.8,
         }
         options |= {"max_bin": 256 if self.settings.published else 32, "eval_metric": "auc", "seed": self.settings.seed}
-        parts = [self.blocks(rows) for rows in validations]
+        blocks_of = partial(self.blocks, projected={})
+        parts = [blocks_of(rows) for rows in validations]
         with tempfile.TemporaryDirectory(prefix="askance-") as scratch:
             edges = None
             if len(train) > self.IN_MEMORY:  # finding the bins' edges from every row would take most of the time
-                edges = self._matrix(self.blocks(train.sample(self.BLOCK)), 0, Path(scratch))
-            matrix = self._matrix(self.blocks(train), len(train), Path(scratch, "train"), edges)
+                edges = self._matrix(blocks_of(train.sample(self.BLOCK)), 0, Path(scratch))
+            matrix = self._matrix(blocks_of(train), len(train), Path(scratch, "train"), edges)
             pooled: Blocks = lambda size: (block for part in parts for block in part(size))  # noqa: E731
             check = self._matrix(pooled, sum(map(len, validations)), Path(scratch, "val"), matrix)
             booster = xgboost.train(
