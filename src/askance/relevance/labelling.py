@@ -24,13 +24,14 @@ from askance.relevance.corpus import ABSENT, PRESENT, UNKNOWN, Asked, Corpus, mo
 from askance.relevance.probing import YES_NO, existence_question, yes_log_odds
 
 OPENERS = ("What is the main thing in this photo?", "What object is in this photo?", "What is in the background?")
+# Each must suit a person as well as a thing.
 WORDINGS = (
-    *("What color is the {}?", "Where is the {}?", "What is next to the {}?", "What is the {} made of?"),
-    *("Is the {} clean?", "Does the {} look new or old?", "How big is this {}?", "What kind of {} is this?"),
-    *("Can you describe the {} for me?", "What is under the {}?", "What does it say on the {}?", "Is that {} moving?"),
+    *("What color is the {}?", "Where is the {}?", "What is next to the {}?", "What is above the {}?"),
+    *("Is the {} in focus?", "What does the {} look like?", "How big is this {}?", "Is this {} on the left?"),
+    *("Can you describe the {} for me?", "What is under the {}?", "Is there any text on the {}?", "Is that {} moving?"),
     *(
         "What is the {} doing?",
-        "Who does the {} belong to?",
+        "Is the {} indoors or outdoors?",
         "Is anything behind the {}?",
         "How far is the {}?",
     ),

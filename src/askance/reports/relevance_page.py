@@ -43,11 +43,15 @@ def _notes(study: Study) -> dict[str, tuple[str, str]]:
         ),
         "qrpe": (
             "QRPE",
-            "Trained on mined first-order rows. QPC-Sim and its parts train on the photos that have people's captions, "
+            "All but the guard are trained on mined first-order rows. "
+            "QPC-Sim and its parts train on the photos that have people's captions, "
             f"made up to {train} with generated ones if need be. They validate on {validation} photos and are tested "
             f"with generated captions alone: from a file where there is one, else by {study.settings.captioner}.",
         ),
-        "vtfq": ("VTFQ", "The shortcuts and Ray et al.'s baselines are trained on VTFQ, the rest on mined rows."),
+        "vtfq": (
+            "VTFQ",
+            "The shortcuts, Ray et al.'s baselines and the guard learn from VTFQ, the rest from mined rows.",
+        ),
     }
 
 

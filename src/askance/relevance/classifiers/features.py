@@ -14,7 +14,7 @@ from askance.relevance.classifiers.base import Settings
 from askance.relevance.classifiers.rows import Rows
 
 WORDS_READ = 6_000_000  # over all the epochs; little text needs more passes
-WORD_SPREAD = 0.25  # about GloVe's. Larger vectors move too slowly in training
+WORD_SPREAD = 0.25  # larger vectors change too slowly in training
 
 
 def glove_width(path: str) -> int:
