@@ -34,10 +34,8 @@ class Cases:
 
     def pairs(self, skip: int = 1) -> list[tuple[Photo, str]]:
         """Each question with each of its neighbours; with `skip=0`, with its own photo first."""
-        photos = {row: self.gallery.photos[row].fresh() for row in np.unique(self.rows).tolist()}
-        return [
-            (photos[row], q) for rows, q in zip(self.rows.tolist(), self.questions, strict=True) for row in rows[skip:]
-        ]
+        asked = zip(self.rows.tolist(), self.questions, strict=True)
+        return self.gallery.pairs([(row, question) for rows, question in asked for row in rows[skip:]])
 
 
 class Scorer(Protocol):

@@ -48,9 +48,8 @@ def vqa_results(model: Model, data: DataFolder, questions: list[VqaQuestion]) ->
     answers = {}
     for batch in in_batches("Answering", sorted(questions, key=lambda row: row.image_id), 48):
         photos = {row.image_id: Photo(data.photos[row.image_id]) for row in batch}
-        for row, reply in zip(batch, model.replies([(photos[q.image_id], q.question) for q in batch]), strict=True):
-            if isinstance(reply, AskanceError):
-                raise reply
+        replies = model.replies_or_raise([(photos[row.image_id], row.question) for row in batch])
+        for row, reply in zip(batch, replies, strict=True):
             answers[row] = reply.answer
     return [{"question_id": row.question_id, "answer": answers[row]} for row in questions]
 

@@ -108,14 +108,8 @@ class Library:
     ) -> dict[int, Reply]:
         checks = self.guard.check_pairs([(photo, question) for photo in photos])
         fitting = [n for n, check in enumerate(checks) if _applies(check)]
-        replies = self.guard.answerer(model).replies([(photos[n], question) for n in fitting], (answer,))
-        qualified = {}
-        for n, reply in zip(fitting, replies, strict=True):
-            if isinstance(reply, AskanceError):
-                raise reply
-            if answers_differ(reply.answer, answer):
-                qualified[n] = reply
-        return qualified
+        replies = self.guard.answerer(model).replies_or_raise([(photos[n], question) for n in fitting], (answer,))
+        return {n: reply for n, reply in zip(fitting, replies, strict=True) if answers_differ(reply.answer, answer)}
 
     def _search(
         self, photo: Photo, question: str, answer: str, top: int, scorer: Any, model: ModelSource | None

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from askance.counterexamples.cases import Cases, Scorer
-from askance.errors import AskanceError, ModelError
+from askance.errors import ModelError
 from askance.learning.odds import log_odds
 from askance.models.answerers import Model, ModelSource
 from askance.models.minilm import minilm
@@ -22,12 +22,7 @@ NAMES = ("askance", "distance", "random", "hard-negative", "embedding")
 
 
 def all_replies(model: Model, cases: Cases, candidates: Sequence[str], skip: int = 1) -> list[Reply]:
-    replies = []
-    for reply in model.replies(cases.pairs(skip), candidates):
-        if isinstance(reply, AskanceError):
-            raise reply
-        replies.append(reply)
-    return replies
+    return model.replies_or_raise(cases.pairs(skip), candidates)
 
 
 class Distributions(Protocol):

@@ -61,7 +61,10 @@ def read_all_qrpe(data: DataFolder) -> list[tuple[Pair, Pair]]:
 
 
 def read_qrpe(data: DataFolder) -> list[tuple[Pair, Pair]]:
-    tuples = read_all_qrpe(data)
+    return with_both_photos(data, read_all_qrpe(data))
+
+
+def with_both_photos(data: DataFolder, tuples: list[tuple[Pair, Pair]]) -> list[tuple[Pair, Pair]]:
     kept = [pairs for pairs in tuples if all(pair.image_id in data.split for pair in pairs)]
     data.skipped["QRPE"] = len(tuples) - len(kept)
     return kept

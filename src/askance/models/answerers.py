@@ -102,12 +102,17 @@ class Model:
         self._each(call, list(wanted.values()))
         return [results[key] for key in keys]
 
+    def replies_or_raise(self, pairs: Sequence[tuple[Photo, str]], candidates: Sequence[str] = ()) -> list[Reply]:
+        replies = []
+        for reply in self.replies(pairs, candidates):
+            if isinstance(reply, AskanceError):
+                raise reply
+            replies.append(reply)
+        return replies
+
     def answer(self, photo: PhotoSource, question: str, candidates: Sequence[str] = ()) -> Reply:
         """One unguarded answer."""
-        (reply,) = self.replies([(as_photo(photo), question)], candidates)
-        if isinstance(reply, AskanceError):
-            raise reply
-        return reply
+        return self.replies_or_raise([(as_photo(photo), question)], candidates)[0]
 
 
 ModelSource = str | Path | Answerer | AnswerFunction | Model

@@ -66,6 +66,11 @@ class Gallery:
     stored: dict[str, np.ndarray] = field(default_factory=dict)
     on_disk: bool = True  # whether what is computed from these photos may be cached there
 
+    def pairs(self, asked: Sequence[tuple[int, str]]) -> list[tuple[Photo, str]]:
+        """Each row's photo is a fresh copy, shared by its questions, so that its bytes go when the pairs do."""
+        photos = {row: self.photos[row].fresh() for row in {row for row, _ in asked}}
+        return [(photos[row], question) for row, question in asked]
+
     def features(self, encoder: str) -> np.ndarray:
         if encoder not in self.stored:
             self.stored[encoder] = photo_vectors(encoder, self.photos, self.on_disk)

@@ -65,8 +65,7 @@ def check_rows(guard: Guard, rows: Rows) -> list[Check]:
     """Goes photo by photo, so that each is encoded once."""
     checks: dict[int, Check] = {}
     for batch in in_batches("Checking", rows.photos.argsort(kind="stable").tolist(), 128):
-        photos = {row: rows.gallery.photos[row].fresh() for row in rows.photos[batch].tolist()}
-        found = guard.check_pairs([(photos[rows.photos[n]], rows.texts[rows.questions[n]]) for n in batch])
+        found = guard.check_pairs(rows[np.array(batch)].pairs())
         if failed := next((check.error for check in found if check.error), None):
             raise failed
         checks.update(zip(batch, found, strict=True))

@@ -26,40 +26,39 @@ from askance.relevance.probing import YES_NO, existence_question, yes_log_odds
 OPENERS = ("What is the main thing in this photo?", "What object is in this photo?", "What is in the background?")
 # Each must suit a person as well as a thing.
 WORDINGS = (
-    *("What color is the {}?", "Where is the {}?", "What is next to the {}?", "What is above the {}?"),
-    *("Is the {} in focus?", "What does the {} look like?", "How big is this {}?", "Is this {} on the left?"),
-    *("Can you describe the {} for me?", "What is under the {}?", "Is there any text on the {}?", "Is that {} moving?"),
-    *(
-        "What is the {} doing?",
-        "Is the {} indoors or outdoors?",
-        "Is anything behind the {}?",
-        "How far is the {}?",
-    ),
+    "What color is the {}?",
+    "Where is the {}?",
+    "What is next to the {}?",
+    "What is above the {}?",
+    "Is the {} in focus?",
+    "What does the {} look like?",
+    "How big is this {}?",
+    "Is this {} on the left?",
+    "Can you describe the {} for me?",
+    "What is under the {}?",
+    "Is there any text on the {}?",
+    "Is that {} moving?",
+    "What is the {} doing?",
+    "Is the {} indoors or outdoors?",
+    "Is anything behind the {}?",
+    "How far is the {}?",
 )
 SURE = 2.2  # log odds; about nine to one
 NEIGHBOURS_PROBED = 3
 
 
 def _replies(
-    model: Model, photos: Sequence[Photo], asked: list[tuple[int, str]], label: str, candidates: Sequence[str] = ()
+    model: Model, gallery: Gallery, asked: list[tuple[int, str]], label: str, candidates: Sequence[str] = ()
 ) -> Iterator[tuple[tuple[int, str], Reply]]:
     for batch in in_batches(label, sorted(asked), 48):
-        loaded = {row: photos[row].fresh() for row, _ in batch}
-        for key, reply in zip(
-            batch, model.replies([(loaded[row], text) for row, text in batch], candidates), strict=True
-        ):
-            if isinstance(reply, AskanceError):
-                raise reply
-            yield key, reply
+        yield from zip(batch, model.replies_or_raise(gallery.pairs(batch), candidates), strict=True)
 
 
-def _probe(
-    model: Model, photos: Sequence[Photo], wanted: set[tuple[int, str]], label: str
-) -> dict[tuple[int, str], float]:
+def _probe(model: Model, gallery: Gallery, wanted: set[tuple[int, str]], label: str) -> dict[tuple[int, str], float]:
     nouns = {existence_question(noun): noun for _, noun in wanted}
     asked = [(row, existence_question(noun)) for row, noun in wanted]
     return {
-        (row, nouns[text]): yes_log_odds(reply) for (row, text), reply in _replies(model, photos, asked, label, YES_NO)
+        (row, nouns[text]): yes_log_odds(reply) for (row, text), reply in _replies(model, gallery, asked, label, YES_NO)
     }
 
 
@@ -85,14 +84,14 @@ def labelled_corpus(folder: Path, model: Model, limit: int | None = None, split:
     gallery = Gallery(photos := list(by_digest.values()))
     shares = ["train"] * 7 + ["val"] + ["test"] * 2 if split else ["test"] * 10
     splits = np.array([shares[int(digest[-6:], 16) % 10] for digest in by_digest])
-    opened = _replies(model, photos, [(row, text) for row in range(len(photos)) for text in OPENERS], "Naming things")
+    opened = _replies(model, gallery, [(row, text) for row in range(len(photos)) for text in OPENERS], "Naming things")
     named = {(row, c.noun) for (row, _), reply in opened for c in read_statement(f"the {reply.answer}")[:1]}
-    beliefs = _probe(model, photos, named, "Confirming them")
+    beliefs = _probe(model, gallery, named, "Confirming them")
     present = sorted(key for key, belief in beliefs.items() if belief > SURE)
     lists = neighbour_lists(gallery.features(DEFAULT_ENCODER), 50, splits)
     others = [([int(o) for o in lists[row] if o >= 0 and (o, noun) not in named], noun) for row, noun in present]
     nearby = {(other, noun) for rows, noun in others for other in rows[:NEIGHBOURS_PROBED]}
-    beliefs |= _probe(model, photos, nearby, "Looking for them in similar photos")
+    beliefs |= _probe(model, gallery, nearby, "Looking for them in similar photos")
 
     nouns = sorted({noun for _, noun in present})
     state, columns = np.full((len(photos), len(nouns)), UNKNOWN, np.int8), {noun: n for n, noun in enumerate(nouns)}
@@ -101,7 +100,7 @@ def labelled_corpus(folder: Path, model: Model, limit: int | None = None, split:
             state[row, columns[noun]] = PRESENT if belief > 0 else ABSENT
     questions, facts = [], defaultdict(set)
     coloured = {(row, f"What color is the {noun}?"): noun for row, noun in present}
-    for (row, text), reply in _replies(model, photos, list(coloured), "Asking their colours"):
+    for (row, text), reply in _replies(model, gallery, list(coloured), "Asking their colours"):
         colour = reply.answer.lower().rstrip(".")
         sure = colour in lexicon.COLOURS and (reply.confidence is None or reply.confidence > 0.5)
         questions.append(Asked(row, text, colour if sure else ""))

@@ -81,10 +81,10 @@ class Study:
     @cached_property
     def qrpe(self) -> dict[str, Rows]:
         """Whole tuples to test on. Training and validation also take the half of one whose photo is theirs."""
-        split = self.data.split
-        halves = dict.fromkeys(pair for both in sets.read_all_qrpe(self.data) for pair in both)
-        whole = [both for both in sets.read_qrpe(self.data) if {split[pair.image_id] for pair in both} == {"test"}]
-        tested = self._of_pairs(pair for both in whole for pair in both)
+        split, tuples = self.data.split, sets.read_all_qrpe(self.data)
+        halves = dict.fromkeys(pair for both in tuples for pair in both)
+        whole = sets.with_both_photos(self.data, tuples)
+        tested = self._of_pairs(p for both in whole if {split[p.image_id] for p in both} == {"test"} for p in both)
         return self.split(self._of_pairs(pair for pair in halves if pair.image_id in split)) | {"test": tested}
 
     @cached_property

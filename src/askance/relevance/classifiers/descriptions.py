@@ -50,10 +50,8 @@ def _captioner(name: str, on_disk: bool) -> Model:
 def describe(gallery: Gallery, photos: Iterable[int], kind: str, captioner: str) -> dict[int, str]:
     written = {}
     for batch in in_batches("Describing photos", sorted(photos), 8):
-        pairs = [(gallery.photos[row].fresh(), PROMPTS[kind]) for row in batch]
-        for row, reply in zip(batch, _captioner(captioner, gallery.on_disk).replies(pairs), strict=True):
-            if isinstance(reply, AskanceError):
-                raise reply
+        pairs = gallery.pairs([(row, PROMPTS[kind]) for row in batch])
+        for row, reply in zip(batch, _captioner(captioner, gallery.on_disk).replies_or_raise(pairs), strict=True):
             written[row] = reply.answer
     return written
 

@@ -42,9 +42,7 @@ class EntropyClassifier(Neural):
         if isinstance(vqa := self._vqa(rows), Mutan):
             return self._sampled(vqa, rows)
         chances = []
-        for reply in vqa.replies(rows.pairs(), self.learnt["answers"]):
-            if isinstance(reply, AskanceError):
-                raise reply
+        for reply in vqa.replies_or_raise(rows.pairs(), self.learnt["answers"]):
             if reply.probabilities is None:
                 raise ModelError(f"{vqa.name} gives no probabilities.")
             chances.append(reply.probabilities)

@@ -40,8 +40,8 @@ class Rows:
         return replace(self, texts=texts, photos=self.photos[chosen], questions=questions, labels=self.labels[chosen])
 
     def pairs(self) -> list[tuple[Photo, str]]:
-        photos = {row: self.gallery.photos[row].fresh() for row in np.unique(self.photos).tolist()}
-        return [(photos[row], self.texts[n]) for row, n in zip(self.photos.tolist(), self.questions, strict=True)]
+        asked = zip(self.photos.tolist(), self.questions.tolist(), strict=True)
+        return self.gallery.pairs([(row, self.texts[n]) for row, n in asked])
 
     def sample(self, count: int | None) -> "Rows":
         if count is None or len(self) <= count:
