@@ -10,13 +10,14 @@ from tiny_data import write_tiny_data
 import askance
 from askance.fronts.cli import main
 
+ROOT = Path(__file__).parent.parent
 SAMPLES = Path(str(files("skimage"))) / "data"
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["ASKANCE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), str(Path(__file__).parent.parent)])
+    os.environ["PYTHONPATH"] = os.pathsep.join(str(ROOT / folder) for folder in ("tests", "", "src"))
     os.environ["ASKANCE_DEVICE"] = "cpu"
     yield
     shutil.rmtree(os.environ["ASKANCE_CACHE"])

@@ -1,56 +1,43 @@
-import json
-import os
+"""Nothing here starts Ray. The tests that do are in `on_ray.py`, which runs in a namespace with no route out."""
+
+import socket
 import subprocess
 import sys
-import time
+from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
+import loopback_only
+import on_ray
 import psutil
 import pytest
 
-from askance import Library
-from askance.inputs.tables import write_rows
+from askance import AskanceError, Library
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray then binds to loopback, on any system
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        from ray.cluster_utils import Cluster
-
-        node = {"node_ip_address": "127.0.0.1", "object_store_memory": 200 * 2**20}
-        made = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **node})
-        for _ in range(2):
-            made.add_node(num_cpus=1, **node)
-        yield made.address
-        made.shutdown()
+@pytest.mark.skipif(not loopback_only.is_possible(), reason="Ray's tests need Linux, iproute2 and network namespaces")
+def test_on_a_cluster_that_can_reach_only_loopback(guard, photos):
+    guard.check(photos / "cat.png", "Where is the cat?")  # fetches the models while there is a network
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", Path(on_ray.__file__)]
+    assert subprocess.run(loopback_only.sealed(*command)).returncode == 0
 
 
-def test_results_equal_one_process_though_a_worker_is_killed(run, cluster, data, tmp_path):
-    names = sorted(path.name for path in (data / "val2014").iterdir())
-    rows = [{"image": names[n % 96], "question": f"Where is cat number {n}?"} for n in range(960)]
-    write_rows(tmp_path / "in.jsonl", rows, [])
-    common = ["check", "--input", tmp_path / "in.jsonl", "--photos", data / "val2014", "--output"]
-    with subprocess.Popen(
-        [sys.executable, "-m", "askance", *common, tmp_path / "ray.jsonl", "--ray", cluster]
-    ) as process:
-        while not any(path.stat().st_size for path in tmp_path.glob("*.partial")):
-            assert process.poll() is None
-            time.sleep(0.02)
-        family = psutil.Process(os.getpid()).children(recursive=True)
-        next(child for child in family if child.name().startswith("ray::MapWorker")).kill()
-    assert process.returncode == 0
-    run(*common, tmp_path / "alone.jsonl")
-    ray, alone = (
-        [json.loads(line) for line in (tmp_path / f"{n}.jsonl").read_text().splitlines()] for n in ("ray", "alone")
-    )
-    assert ray == alone
+@pytest.mark.parametrize(
+    "interfaces, address",
+    [(["lo", "eth0"], "127.0.0.1"), (["lo"], "192.0.2.7")],
+)
+def test_the_cluster_refuses_to_start_with_a_way_out(monkeypatch, tmp_path, interfaces, address):
+    addresses = {"lo": [SimpleNamespace(family=socket.AF_INET, address=address)]}
+    monkeypatch.setattr(psutil, "net_if_stats", lambda: dict.fromkeys(interfaces, SimpleNamespace(isup=True)))
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: addresses)
+    monkeypatch.setitem(sys.modules, "ray", None)  # should the check ever fail, there is still no Ray to start
+    monkeypatch.setitem(sys.modules, "ray.cluster_utils", None)
+    with pytest.raises(RuntimeError, match="beyond loopback"), on_ray.two_workers(tmp_path):
+        pass
 
 
-def test_index_equals_one_process(cluster, library, photos, tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "askance", "index", photos, "--library", tmp_path, "--ray", cluster], check=True
-    )
-    tables = [one.store.table().to_table().sort_by("path") for one in (library, Library(tmp_path))]
-    np.testing.assert_array_equal(*(table["vector"].to_pylist() for table in tables))
+@pytest.mark.parametrize("given, in_environment", [("local", ""), ("local://", ""), ("auto", "local"), ("head", "")])
+def test_only_a_running_cluster_is_joined(photos, tmp_path, monkeypatch, given, in_environment):
+    monkeypatch.setenv("RAY_ADDRESS", in_environment)
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(AskanceError, match="running cluster"):
+        Library(tmp_path).index(photos, ray=given)

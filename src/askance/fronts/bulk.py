@@ -104,6 +104,8 @@ def run_bulk(settings: Settings, source: Path, photos: Path | None, output: Path
     if photos and not photos.is_dir():
         raise AskanceError(f"{photos} is not a folder.")
     photos = (photos or Path()).absolute()
+    if ray:
+        settings = settings.with_absolute_paths()
     with source.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
     run = cache_key(content, str(photos), asdict(settings), settings.versions())[:12]

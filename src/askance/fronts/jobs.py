@@ -3,11 +3,12 @@
 import importlib.metadata
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from askance.counterexamples.scorers import NAMES as SCORER_NAMES
 from askance.errors import AskanceError
 from askance.inputs.files import WEIGHTS
 from askance.inputs.photos import Photo
@@ -39,6 +40,16 @@ class Settings:
         from askance.counterexamples.explaining import Explanation
 
         return Explanation
+
+    def with_absolute_paths(self) -> "Settings":
+        """For workers, whose current folder is another. A model or scorer that names no file is a name."""
+        paths = {"guard": self.guard, "library": self.library}
+        if self.model and os.path.exists(self.model):  # noqa: PTH110
+            paths["model"] = self.model
+        if self.scorer not in SCORER_NAMES:
+            paths["scorer"] = self.scorer
+        absolute: dict[str, Any] = {name: str(Path(path).absolute()) for name, path in paths.items() if path}
+        return replace(self, **absolute)
 
     def versions(self) -> list[Any]:
         """What else the results depend on: the release, the endpoint, and the files that the settings name."""
