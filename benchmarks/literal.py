@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from askance.counterexamples.cases import NEIGHBOURS, Cases
 from askance.counterexamples.examples import Examples
+from askance.counterexamples.mutan import Mutan, MutanConfig
 from askance.counterexamples.neuralcx import NeuralCx, NeuralCxConfig
 from askance.counterexamples.vqa_sides import MutanSide
+from askance.library.cases import NEIGHBOURS, Cases
 from askance.models.encoders import Gallery
-from askance.models.mutan import Mutan, MutanConfig
-from askance.relevance.classifiers.base import Settings, words_of
+from askance.relevance.classifiers.base import ClassifierSettings, words_of
 from askance.relevance.classifiers.relnets import RelNetClassifier
 from askance.relevance.classifiers.rows import Rows
 
@@ -93,7 +93,7 @@ def synthetic_rows(count, photos, questions, width):
 def synthetic_relnet(name, rows, published=True):
     """A classifier with random weights."""
     torch.manual_seed(0)
-    classifier = RelNetClassifier(name, Settings("synthetic", published))
+    classifier = RelNetClassifier(name, ClassifierSettings("synthetic", published))
     classifier.learnt = classifier.survey(rows)
     classifier.network = classifier.build()
     if name == "relnet1":

@@ -16,7 +16,7 @@ from askance.learning.sampling import fixed_sample
 from askance.questions.answers import vqa_accuracy
 from askance.questions.corrections import is_correction
 from askance.questions.premises import read_question
-from askance.relevance.probing import existence_question
+from askance.questions.probes import existence_question
 
 
 def _test_photos(folder, count, among):

@@ -14,10 +14,10 @@ from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
 from askance.inputs.vqa import read_all_questions
 from askance.models.encoders import DEFAULT_ENCODER, Gallery
-from askance.relevance.categories import CATEGORIES
+from askance.questions.categories import CATEGORIES
 from askance.relevance.corpus import Asked, Corpus, public_corpus
+from askance.relevance.mined_table import write_premises
 from askance.relevance.mining import Recipe, mine_premises
-from askance.reports.mining import write_premises
 from benchmarks.timing import ASKANCE, command, fresh_photos, own_peak, report, request_body, seconds, server
 
 PHOTOS, EXAMPLES, QUESTIONS, ROWS = 123_287, 211_626, 658_111, 3_700_000
@@ -108,11 +108,11 @@ def mining(data, scratch):
 
 
 def streaming(data, scratch):
-    from askance.relevance.classifiers.base import Settings
+    from askance.relevance.classifiers.base import ClassifierSettings
     from askance.relevance.classifiers.streaming import DECAY, Boosted, Logistic
     from benchmarks.literal import row_by_row_logistic, synthetic_rows
 
-    rows, model = synthetic_rows(ROWS, PHOTOS, 50_000, 768), Logistic("logistic", Settings("synthetic"))
+    rows, model = synthetic_rows(ROWS, PHOTOS, 50_000, 768), Logistic("logistic", ClassifierSettings("synthetic"))
     model.survey(rows)
     photos, questions = model.halves(rows)
     model.one_pass((photos, questions), rows[:1], 0.01)  # compiles it, which takes a few seconds
@@ -122,7 +122,7 @@ def streaming(data, scratch):
     peer = seconds(partial(row_by_row_logistic, joined, 401, 0.01, DECAY)) * ROWS / 200_000
     report("logistic regression, 3.7 million rows", ours, peer, own_peak(), "peer: a NumPy loop, from 200,000 rows")
     del photos, questions, joined
-    boosted = Boosted("xgboost", Settings("synthetic", epochs=6))
+    boosted = Boosted("xgboost", ClassifierSettings("synthetic", epochs=6))
     report("XGBoost, 3.7 million rows, 6 rounds", seconds(partial(boosted.fit, rows, [rows[:2000]])), memory=own_peak())
 
 

@@ -8,7 +8,7 @@ import pytest
 from tiny_data import write_tiny_data
 
 import askance
-from askance.fronts.cli import main
+from askance.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = Path(str(files("skimage"))) / "data"

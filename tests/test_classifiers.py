@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from askance.models.layers import Vocabulary
+from askance.learning.layers import Vocabulary
 from askance.relevance.classifiers import relnets, streaming
-from askance.relevance.classifiers.base import Settings
+from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.classifiers.features import word_vectors
 from askance.relevance.classifiers.sgd import stream
 from askance.relevance.classifiers.stored import CLASSIFIERS, load_classifier, train_classifier
@@ -18,7 +18,7 @@ PARAMETERS = {"mlp": 20_235_101, "relnet1": 7_246_969, "relnet2": 8_385_769, "re
 
 @pytest.mark.parametrize("name", PARAMETERS)
 def test_published_parameter_counts(name):
-    network = relnets.RelNet(name, relnets.Sizes(), 5, 4096, Settings())
+    network = relnets.RelNet(name, relnets.LayerSizes(), 5, 4096, ClassifierSettings())
     assert sum(p.numel() for p in network.parameters()) - network.embedding.weight.numel() == PARAMETERS[name]
 
 
@@ -37,7 +37,7 @@ def test_published_parameter_counts(name):
 )
 def test_small_networks_have_the_weights_of_format_version_1(name, shapes):
     """A checkpoint names its sizes only as small or published, so other sizes would need a new version."""
-    classifier = CLASSIFIERS[name](name, Settings(published=False))
+    classifier = CLASSIFIERS[name](name, ClassifierSettings(published=False))
     classifier.learnt = {"words": ["a"], "word_width": 8, "photo_width": 16}
     stored = sorted((key, list(value.shape)) for key, value in classifier.build().state_dict().items())
     assert f"{zlib.crc32(repr(stored).encode()):08x}" == shapes
@@ -87,7 +87,9 @@ def test_glove_files(tmp_path):
 def test_learns_what_neither_half_tells_and_survives_saving(name, tmp_path, monkeypatch):
     monkeypatch.setattr(streaming.Boosted, "IN_MEMORY", 1000)
     rows = synthetic_rows(4000, 300, 40, 16)
-    model = train_classifier(name, Settings("synthetic", published=False, epochs=8), rows[:3000], [rows[3000:3500]])
+    model = train_classifier(
+        name, ClassifierSettings("synthetic", published=False, epochs=8), rows[:3000], [rows[3000:3500]]
+    )
     model.save(tmp_path / "model.safetensors")
     scores = load_classifier(tmp_path / "model.safetensors").predict(rows[3500:])
     np.testing.assert_allclose(scores, model.predict(rows[3500:]))
@@ -96,5 +98,5 @@ def test_learns_what_neither_half_tells_and_survives_saving(name, tmp_path, monk
 
 def test_a_small_table_is_enough_under_defaults():
     rows = synthetic_rows(900, 300, 10, 16)
-    model = train_classifier("relnet4", Settings("synthetic", published=False), rows[:400], [rows[400:600]])
+    model = train_classifier("relnet4", ClassifierSettings("synthetic", published=False), rows[:400], [rows[400:600]])
     assert ((model.predict(rows[600:]) > 0.5) == rows.labels[600:]).mean() > 0.8

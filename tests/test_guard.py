@@ -4,9 +4,9 @@ from conftest import SAMPLES
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from askance import AskanceError, Guard
+from askance.guard.budget import Calibration
 from askance.inputs.photos import Photo
 from askance.questions.visual import visual_probability
-from askance.relevance.budget import Calibration
 
 
 def statuses(check):

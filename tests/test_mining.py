@@ -13,11 +13,11 @@ from askance.inputs.tables import read_rows
 from askance.inputs.vqa import read_questions
 from askance.library.neighbours import neighbour_lists
 from askance.models.encoders import Gallery
-from askance.relevance.classifiers.base import Settings
+from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.corpus import Asked, Corpus, public_corpus
 from askance.relevance.labelling import WORDINGS, with_varied_questions
 from askance.relevance.mining import Recipe, mine_premises
-from askance.relevance.study import Study
+from askance.relevance.study import RelevanceStudy
 
 
 def mined(run, tmp_path, *arguments):
@@ -142,7 +142,7 @@ def test_attributes_and_relations_from_visual_genome(genome):
 def test_without_statements_the_second_order_is_mined(genome):
     corpus = public_corpus(genome)
     corpus.gallery.stored["e"] = np.random.default_rng(0).random((4, 8), np.float32)
-    rows = Study(genome, corpus, Settings("e")).dataset("second-order").values()
+    rows = RelevanceStudy(genome, corpus, ClassifierSettings("e")).dataset("second-order").values()
     assert {text for some in rows for text in some.texts} == {"Where is the black dog?", "Where is the white dog?"}
 
 

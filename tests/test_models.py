@@ -17,7 +17,7 @@ from askance.inputs.photos import Photo
 from askance.models import blip
 from askance.models.minilm import MINILM, minilm
 from askance.models.siglip import SIGLIP, Siglip
-from askance.models.torch_runtime import TorchSession
+from askance.runtime.torch_session import TorchSession
 
 QUESTIONS = ["What animal is this?", "Is there a dog anywhere in this rather small picture?", "How many cats?"]
 

@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from local_servers import serving
 from playwright.sync_api import expect, sync_playwright
 
-from askance.fronts.server.app import Options, create_app
+from askance.server.app import Options, create_app
 
 expect.set_options(timeout=60_000)
 HAND_OVER = """([kind, bytes]) => {

@@ -10,9 +10,9 @@ from tiny_data import SPLITS, name_of, thing_of
 from askance import Guard, Library
 from askance.inputs.folder import DataFolder
 from askance.learning.checkpoints import load_checkpoint, save_checkpoint
-from askance.relevance.classifiers.base import Settings
+from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.corpus import public_corpus
-from askance.relevance.study import Study
+from askance.relevance.study import RelevanceStudy
 
 FAKE = "python:fakes:by_brightness"
 
@@ -108,7 +108,7 @@ def test_captions_for_ones_own_photos_come_from_a_file(run, tmp_path):
 
 def test_peoples_captions_and_words_serve_in_training_alone(data):
     folder = DataFolder(data)
-    study = Study(folder, public_corpus(folder), Settings(), caption_limit=4)
+    study = RelevanceStudy(folder, public_corpus(folder), ClassifierSettings(), caption_limit=4)
     train, validation, test = (study.prepared("qpc-sim", rows, split) for split, rows in study.vtfq.items())
     assert set(train.descriptions["caption"].values()) == {f"seen {id_}" for id_ in SPLITS["train"]}
     assert {text for text in train.prose if text.startswith("seen")} == set(train.descriptions["caption"].values())
@@ -125,7 +125,7 @@ def test_trained_models_keep_off_the_disk_when_told_to(train, library, photos, t
     ]
     mutan, scorer = train("mutan", "--epochs", 1), train("neuralcx", "--epochs", 1, "--vqa", FAKE)
     written, unseen = [], Image.open(photos / "cat.png").rotate(3)
-    monkeypatch.setattr("askance.models.cache._Disk.put", lambda disk, key, value: written.append(key))
+    monkeypatch.setattr("askance.runtime.cache._Disk.put", lambda disk, key, value: written.append(key))
     for path in guards:
         assert Guard(path, on_disk=False).check(unseen, "What color is the cat?").verdict != "error"
     private = Library(library.store.folder, guard=Guard(on_disk=False))

@@ -11,9 +11,9 @@ import openai
 import pytest
 from local_servers import completion, scripted, serving
 
-from askance.fronts.server import access, batching
-from askance.fronts.server.app import Options, create_app
 from askance.inputs.photos import Photo
+from askance.server import access, batching
+from askance.server.app import Options, create_app
 
 
 @pytest.fixture(scope="module")
@@ -209,7 +209,7 @@ def test_refusals(local, photos, monkeypatch):
         status({"Origin": "null"}),
     ] == [403] * 3
     assert status({"Origin": str(local.base_url).rstrip("/")}) == 200
-    monkeypatch.setattr("askance.fronts.server.chat.MAX_PIXELS", 100)
+    monkeypatch.setattr("askance.server.chat.MAX_PIXELS", 100)
     assert status(image=base64.b64encode(Photo(photos / "cat.png").jpeg(64)).decode()) == 413
     monkeypatch.setattr(access, "MAX_BODY_BYTES", 1000)
     assert [status(question="x" * 1500), local.post("/check", content=iter([b"x" * 600] * 3)).status_code] == [413, 413]

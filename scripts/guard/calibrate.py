@@ -8,11 +8,11 @@ import numpy as np
 from descriptions import described
 from sklearn.linear_model import LogisticRegression
 
+from askance.guard.budget import Calibration
+from askance.guard.guard import Guard
 from askance.models.siglip import Sight
+from askance.questions import categories
 from askance.questions.premises import Claim, read_question
-from askance.relevance import categories
-from askance.relevance.budget import Calibration
-from askance.relevance.guard import Guard
 
 # Added to a premise's log odds before the threshold. Kinds that are missing here are never called false.
 # They spend most of the budget on the words that the guard knows best.

@@ -8,11 +8,11 @@ from objects import thing_words
 from store import descend, parameters, rows, shuffled
 from torch.nn import functional
 
+from askance.guard import heads
 from askance.models.minilm import minilm
+from askance.questions.categories import SYNONYMS
 from askance.questions.premises import Claim
 from askance.questions.words import plain
-from askance.relevance import heads
-from askance.relevance.categories import SYNONYMS
 
 RANK = 48
 

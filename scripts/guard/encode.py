@@ -8,8 +8,8 @@ import numpy as np
 
 from askance.inputs.files import replacing
 from askance.inputs.photos import Photo
-from askance.models.runtime import parallel
 from askance.models.siglip import SIDE, Siglip
+from askance.runtime.threads import parallel
 
 SHARD = 256
 

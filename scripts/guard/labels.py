@@ -12,9 +12,8 @@ from askance.inputs.folder import DataFolder
 from askance.inputs.relevance_sets import read_false_premise_replies, read_statements, read_visual_or_not
 from askance.inputs.vqa import read_all_questions
 from askance.models.siglip import Siglip
-from askance.questions import lexicon
+from askance.questions import categories, lexicon
 from askance.questions.premises import Claim, read_question, read_statement
-from askance.relevance import categories
 
 NOT_PHOTOS = [
     *("a screenshot of a phone", "a screenshot of a website", "a screenshot of a computer program"),

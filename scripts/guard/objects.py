@@ -6,8 +6,8 @@ import torch
 from store import descend, parameters, rows, shuffled
 from torch.nn import functional
 
-from askance.relevance import heads
-from askance.relevance.categories import CATEGORIES
+from askance.guard import heads
+from askance.questions.categories import CATEGORIES
 
 EPOCHS, BATCH, HIDDEN = 6, 48, 256
 OWN_ROW_MENTIONS = 25  # words with fewer photos are known by their meaning alone

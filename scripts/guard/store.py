@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from askance.guard import heads
 from askance.inputs.folder import DataFolder
-from askance.relevance import heads
-from askance.relevance.categories import implied_by
+from askance.questions.categories import implied_by
 
 # Besides the validation photos, this share of the training photos is kept from the heads and calibrates them.
 CALIBRATION_EVERY = 8

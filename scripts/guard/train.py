@@ -9,12 +9,12 @@ from descriptions import described, distil, kind_counts, train_match, train_modi
 from objects import train_objects
 from store import Store
 
+from askance.guard.verifier import Verifier
 from askance.inputs.files import WEIGHTS
 from askance.inputs.folder import DataFolder
 from askance.inputs.relevance_sets import read_vtfq
 from askance.inputs.vqa import read_questions
 from askance.learning.checkpoints import save_checkpoint
-from askance.relevance.verifier import Verifier
 
 PATH = WEIGHTS / "guard.safetensors"
 

@@ -22,10 +22,10 @@ from askance.inputs.relevance_sets import read_visual_or_not
 from askance.inputs.vqa import read_questions
 from askance.learning.checkpoints import save_checkpoint
 from askance.models.minilm import minilm
+from askance.questions.categories import CATEGORIES
 from askance.questions.lexicon import singular
 from askance.questions.visual import ANCHORS, BUCKETS, CONCRETE, FAMILIAR, describe, is_held_out, visual_logit
 from askance.questions.words import plain
-from askance.relevance.categories import CATEGORIES
 
 PER_SOURCE = {"vqa": 40_000, "textvqa": 7000}
 # Stopping a fair question is the worse error, so the cut leans this far, in logits, towards visual.

@@ -4,12 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from askance.counterexamples.explaining import Counterexample, Explanation, Library
     from askance.errors import AskanceError
+    from askance.guard.guard import Guard
+    from askance.guard.results import Answer, Check, Premise
+    from askance.library.library import Counterexample, Explanation, Library
     from askance.models.answerers import load_answerer
     from askance.models.replies import Reply
-    from askance.relevance.guard import Guard
-    from askance.relevance.results import Answer, Check, Premise
 
 __all__ = [
     "Answer",
@@ -27,11 +27,11 @@ __all__ = [
 # Imported on first use, so that `askance --help` loads no model code.
 _HOMES = {
     "errors": ("AskanceError",),
-    "relevance.results": ("Answer", "Check", "Premise"),
-    "relevance.guard": ("Guard",),
+    "guard.results": ("Answer", "Check", "Premise"),
+    "guard.guard": ("Guard",),
     "models.replies": ("Reply",),
     "models.answerers": ("load_answerer",),
-    "counterexamples.explaining": ("Counterexample", "Explanation", "Library"),
+    "library.library": ("Counterexample", "Explanation", "Library"),
 }
 
 

@@ -1,3 +1,3 @@
-from askance.fronts.cli import main
+from askance.cli.main import main
 
 main()

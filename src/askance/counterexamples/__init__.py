@@ -1,1 +1,1 @@
-"""Look-alike photos where the answer changes: scorers, explaining and mining."""
+"""The VQA counterexample research: its data sets, the published models, and their reproduction."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from askance.counterexamples.cases import Cases, Scorer
 from askance.counterexamples.examples import Examples
 from askance.errors import AskanceError
 from askance.inputs.folder import DataFolder
@@ -14,6 +13,7 @@ from askance.inputs.photos import Photo
 from askance.inputs.progress import in_batches
 from askance.inputs.vqa import VqaQuestion
 from askance.learning.metrics import Figure, mean, recall_at
+from askance.library.cases import Cases, Scorer
 from askance.models.answerers import Model
 from askance.questions.answers import Mode, vqa_accuracy
 

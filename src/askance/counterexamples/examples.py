@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from askance.counterexamples.cases import NEIGHBOURS, Cases
 from askance.errors import AskanceError
 from askance.inputs.folder import DataFolder
 from askance.inputs.vqa import read_complements, read_neighbours, read_questions
+from askance.library.cases import NEIGHBOURS, Cases
 from askance.library.neighbours import neighbour_lists
 from askance.models.encoders import Gallery
 from askance.questions.answers import answers_differ
+from askance.questions.probes import existence_question
 from askance.questions.words import plain
 from askance.relevance.corpus import ABSENT, PRESENT, Corpus
-from askance.relevance.probing import existence_question
 
 
 class Example(NamedTuple):

@@ -7,15 +7,15 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from askance.counterexamples.cases import NEIGHBOURS, Cases
 from askance.counterexamples.examples import Examples
 from askance.counterexamples.trained import Forward, TrainedScorer
 from askance.counterexamples.vqa_sides import AnswererSide, MutanSide, blockwise
 from askance.errors import AskanceError
+from askance.learning.layers import Standardise, perceptron
 from askance.learning.loop import tensor_for
-from askance.models.layers import Standardise, perceptron
+from askance.library.cases import NEIGHBOURS, Cases
 from askance.models.minilm import minilm
-from askance.models.runtime import choose_device
+from askance.runtime.devices import choose_device
 
 # An ablation replaces a group's inputs with fresh noise.
 GROUPS = {

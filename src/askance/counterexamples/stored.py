@@ -4,13 +4,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from askance.counterexamples.mutan import Mutan, MutanConfig
 from askance.counterexamples.neuralcx import NeuralCx, NeuralCxConfig
 from askance.counterexamples.two_headed import TwoHeaded, TwoHeadedConfig
 from askance.counterexamples.vqa_sides import AnswererSide, MutanSide
 from askance.learning.checkpoints import load_checkpoint, save_checkpoint
 from askance.learning.loop import arrays_of, load_arrays
 from askance.models.answerers import load_answerer
-from askance.models.mutan import Mutan, MutanConfig
 
 
 def save_scorer(scorer: NeuralCx | TwoHeaded, path: Path) -> None:

@@ -11,16 +11,16 @@ import torch
 
 from askance.counterexamples import examples as building
 from askance.counterexamples.examples import Example, Examples
+from askance.counterexamples.mutan import Mutan, MutanConfig, vqa_tokens
 from askance.counterexamples.neuralcx import NeuralCx, NeuralCxConfig
 from askance.counterexamples.two_headed import TwoHeaded, TwoHeadedConfig
 from askance.counterexamples.vqa_sides import AnswererSide, MutanSide
 from askance.counterexamples.vqa_training import train_mutan
 from askance.inputs.folder import DataFolder
+from askance.learning.layers import Vocabulary
 from askance.learning.loop import Schedule
 from askance.learning.sampling import fixed_sample
 from askance.models.answerers import load_answerer
-from askance.models.layers import Vocabulary
-from askance.models.mutan import Mutan, MutanConfig, vqa_tokens
 from askance.relevance.corpus import Corpus
 
 Condition = Literal["untrained", "pretrained", "trainable", "scratch"]

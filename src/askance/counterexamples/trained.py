@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from askance.counterexamples.cases import NEIGHBOURS, Cases
 from askance.counterexamples.examples import Examples
 from askance.errors import AskanceError
+from askance.learning.layers import Standardise
 from askance.learning.loop import Schedule, fit
 from askance.learning.metrics import recall_at
-from askance.models.layers import Standardise
+from askance.library.cases import NEIGHBOURS, Cases
 
 Forward = Callable[[np.ndarray], torch.Tensor]
 FAR = 20  # these scorers rank one page of neighbours, so each further page ranks below the last

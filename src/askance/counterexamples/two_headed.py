@@ -8,13 +8,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from askance.counterexamples.cases import NEIGHBOURS, Cases
 from askance.counterexamples.examples import Examples
+from askance.counterexamples.mutan import QUESTION_LENGTH, vqa_tokens
 from askance.counterexamples.trained import Forward, TrainedScorer
+from askance.learning.layers import Standardise, Vocabulary, last_state
 from askance.learning.loop import tensor_for
-from askance.models.layers import Standardise, Vocabulary, last_state
-from askance.models.mutan import QUESTION_LENGTH, vqa_tokens
-from askance.models.runtime import choose_device
+from askance.library.cases import NEIGHBOURS, Cases
+from askance.runtime.devices import choose_device
 
 
 @dataclass(frozen=True)

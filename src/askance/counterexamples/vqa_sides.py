@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from askance.counterexamples.cases import Cases
-from askance.counterexamples.scorers import all_replies
+from askance.counterexamples.mutan import Mutan
 from askance.errors import ModelError
 from askance.inputs.progress import in_batches
 from askance.learning.loop import tensor_for
+from askance.library.cases import Cases
+from askance.library.scorers import all_replies
 from askance.models.answerers import Model
 from askance.models.minilm import minilm
-from askance.models.mutan import Mutan
 
 
 class Outputs(NamedTuple):

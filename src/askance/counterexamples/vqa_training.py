@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from askance.counterexamples.mutan import Mutan
 from askance.errors import AskanceError
 from askance.inputs.tables import chunks
 from askance.learning.loop import Schedule, fit, tensor_for
 from askance.models.encoders import Gallery
-from askance.models.mutan import Mutan
 from askance.questions.answers import vqa_accuracy
 from askance.relevance.corpus import Asked, Corpus
 

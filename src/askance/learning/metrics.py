@@ -96,3 +96,8 @@ def recall_at(k: int, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         raise AskanceError("A scorer gave NaN.")
     target = np.take_along_axis(scores, targets[:, None], 1)
     return np.clip((k - (scores > target).sum(1)) / (scores == target).sum(1), 0, 1)
+
+
+def flat(figures: dict[str, Figure]) -> dict[str, Any]:
+    """As `results.json` has them: each figure, and its interval under a name of its own."""
+    return {field: value for name, figure in figures.items() for field, value in figure.fields(name).items()}

@@ -1,1 +1,1 @@
-"""Stored photo vectors and their neighbours."""
+"""`Library`: stored photo vectors, and the look-alike photos where an answer changes."""

@@ -13,9 +13,9 @@ from askance.inputs.photos import SUFFIXES, Photo
 from askance.inputs.progress import in_batches, progress
 from askance.inputs.tables import chunks
 from askance.library.store import Store
-from askance.models.cluster import run_batches
-from askance.models.runtime import parallel
 from askance.models.siglip import SIDE, Siglip
+from askance.runtime.cluster import run_batches
+from askance.runtime.threads import parallel
 
 BATCH = 64
 Stamp = tuple[int, int, str]  # size, modification time, device

@@ -1,1 +1,1 @@
-"""Encoders and answerers: the only code that knows a runtime, a device or the model hub."""
+"""One file to a network or endpoint, behind the encoder and answerer protocols."""

@@ -14,10 +14,10 @@ from PIL import Image
 from askance.errors import AskanceError, ModelError, needs_extra
 from askance.inputs.photos import Photo, PhotoSource, as_photo
 from askance.models.blip import BLIP, Blip, is_base_blip
-from askance.models.cache import Arrays, Cache, cache_key
-from askance.models.hub import Checkpoint
 from askance.models.replies import CHAT_SIDE, Answerer, Reply
-from askance.models.runtime import parallel
+from askance.runtime.cache import Arrays, Cache, cache_key
+from askance.runtime.hub import HubModel
+from askance.runtime.threads import parallel
 
 DEFAULT_MODEL = BLIP.name
 MAX_TOKENS = 128
@@ -136,9 +136,9 @@ def _named(name: str, device: str | None, on_disk: bool, max_tokens: int) -> Any
         return _imported(name.removeprefix("python:"))
     if Path(name).is_file():
         with needs_extra("research", "A MUTAN checkpoint"):
-            from askance.models.mutan_answerer import MutanAnswerer
+            from askance.counterexamples.mutan_answerer import MutanAnswerer
         return MutanAnswerer(Path(name), on_disk)
-    checkpoint = BLIP if name == BLIP.name else Checkpoint(name)
+    checkpoint = BLIP if name == BLIP.name else HubModel(name)
     if checkpoint is BLIP or is_base_blip(checkpoint):
         return Blip(checkpoint, device, on_disk)
     with needs_extra("torch", name):

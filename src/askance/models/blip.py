@@ -10,13 +10,16 @@ from tokenizers import Tokenizer
 from askance.errors import ModelError
 from askance.inputs.photos import Photo
 from askance.models import blocks
-from askance.models.cache import Cache, cache_key
-from askance.models.graph import Graph
-from askance.models.hub import Checkpoint
 from askance.models.replies import Reply, share_first_tokens, softmax
-from askance.models.runtime import EXPORT_VERSION, Network, choose_device, parallel
+from askance.runtime.cache import Cache, cache_key
+from askance.runtime.devices import choose_device
+from askance.runtime.graph import Graph
+from askance.runtime.hub import HubModel
+from askance.runtime.network import EXPORT_VERSION, Network
+from askance.runtime.threads import parallel
 
-BLIP = Checkpoint("Salesforce/blip-vqa-base", "787b3d35d57e49572baabd22884b3d5a05acf072")
+BLIP = HubModel("Salesforce/blip-vqa-base", "787b3d35d57e49572baabd22884b3d5a05acf072")
+BLIP_CAVEAT = "BLIP-VQA was trained on COCO photos and VQA v2, so its figures on COCO photos are optimistic."
 SIDE = 384
 MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
@@ -82,7 +85,7 @@ def _chances(
     return chances
 
 
-def is_base_blip(checkpoint: Checkpoint) -> bool:
+def is_base_blip(checkpoint: HubModel) -> bool:
     config = json.loads(checkpoint.file("config.json").read_bytes())
     if config.get("model_type") != "blip":
         return False
@@ -96,7 +99,7 @@ def is_base_blip(checkpoint: Checkpoint) -> bool:
 class Blip:
     answers_briefly = True
 
-    def __init__(self, checkpoint: Checkpoint = BLIP, device: str | None = None, on_disk: bool = True) -> None:
+    def __init__(self, checkpoint: HubModel = BLIP, device: str | None = None, on_disk: bool = True) -> None:
         device = choose_device(device)
         self.version = f"blip {checkpoint.version()} {EXPORT_VERSION} {device}"
         self._vision = Network("blip-vision", checkpoint, _vision, device)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from askance.models.graph import Graph
+from askance.runtime.graph import Graph
 
 BERT_EPSILON = 1e-12
 

@@ -11,13 +11,13 @@ from transformers.utils import logging
 
 from askance.errors import ModelError
 from askance.inputs.photos import Photo
-from askance.models.hub import Checkpoint
 from askance.models.replies import CHAT_SIDE, Reply, share_first_tokens
-from askance.models.runtime import choose_device
+from askance.runtime.devices import choose_device
+from askance.runtime.hub import HubModel
 
 
 class ChatModel:
-    def __init__(self, checkpoint: Checkpoint, device: str | None, max_tokens: int) -> None:
+    def __init__(self, checkpoint: HubModel, device: str | None, max_tokens: int) -> None:
         self._device, self._max_tokens = choose_device(device), max_tokens
         self.version = f"chat {checkpoint.name} {checkpoint.version()} {max_tokens} {self._device}"
         logging.set_verbosity_error()

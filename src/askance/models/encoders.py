@@ -10,9 +10,9 @@ import numpy as np
 from askance.errors import needs_extra
 from askance.inputs.photos import Photo
 from askance.inputs.progress import in_batches
-from askance.models.cache import Cache, cache_key
-from askance.models.runtime import parallel
 from askance.models.siglip import SIDE, SIGLIP, Siglip
+from askance.runtime.cache import Cache, cache_key
+from askance.runtime.threads import parallel
 
 DEFAULT_ENCODER = SIGLIP.name
 

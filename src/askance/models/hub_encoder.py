@@ -11,8 +11,8 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from transformers.utils import logging
 
 from askance.inputs.photos import Photo
-from askance.models.hub import Checkpoint
-from askance.models.runtime import choose_device
+from askance.runtime.devices import choose_device
+from askance.runtime.hub import HubModel
 
 
 class _Scaled(nn.Module):
@@ -33,7 +33,7 @@ class HubEncoder(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         logging.set_verbosity_error()
-        checkpoint, self.device = Checkpoint(name), choose_device()
+        checkpoint, self.device = HubModel(name), choose_device()
         self.version = f"{name} {checkpoint.version()}"
         self._processor = checkpoint.pretrained(AutoImageProcessor)
         model = checkpoint.pretrained(AutoModel, use_safetensors=True)

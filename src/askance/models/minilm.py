@@ -7,11 +7,12 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from askance.models import blocks
-from askance.models.graph import Graph
-from askance.models.hub import Checkpoint
-from askance.models.runtime import Network, parallel
+from askance.runtime.graph import Graph
+from askance.runtime.hub import HubModel
+from askance.runtime.network import Network
+from askance.runtime.threads import parallel
 
-MINILM = Checkpoint("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
+MINILM = HubModel("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 
 
 def _sentence(g: Graph) -> list[str]:

@@ -7,11 +7,13 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from askance.models import blocks
-from askance.models.graph import Graph
-from askance.models.hub import Checkpoint
-from askance.models.runtime import EXPORT_VERSION, Network, choose_device, parallel
+from askance.runtime.devices import choose_device
+from askance.runtime.graph import Graph
+from askance.runtime.hub import HubModel
+from askance.runtime.network import EXPORT_VERSION, Network
+from askance.runtime.threads import parallel
 
-SIGLIP = Checkpoint("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
+SIGLIP = HubModel("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
 SIDE = 224
 TEXT_LENGTH = 64
 EPSILON = 1e-6

@@ -1,1 +1,1 @@
-"""Does a question apply to a photo? The guard, the published classifiers and mining."""
+"""The question relevance research: mining, the published classifiers, and their reproduction."""

@@ -14,9 +14,9 @@ from askance.inputs.relevance_sets import read_statements
 from askance.inputs.visual_genome import read_scene_facts
 from askance.inputs.vqa import read_questions
 from askance.models.encoders import Gallery
+from askance.questions.categories import CATEGORIES, SYNONYMS, as_noun
 from askance.questions.lexicon import singular
 from askance.questions.premises import Claim, read_statement
-from askance.relevance.categories import CATEGORIES, SYNONYMS, as_noun
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 HUMAN = "built from public labels"

@@ -9,6 +9,8 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
 from askance.errors import AskanceError
+from askance.guard.guard import Guard
+from askance.guard.results import Check
 from askance.inputs import relevance_sets as sets
 from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
@@ -18,12 +20,10 @@ from askance.inputs.vqa import read_questions
 from askance.learning.metrics import Figure, balanced_accuracy, mean
 from askance.learning.sampling import fixed_sample
 from askance.models.encoders import Gallery
+from askance.questions.categories import SYNONYMS, as_noun
 from askance.questions.visual import is_held_out, visual_probability
-from askance.relevance.categories import SYNONYMS, as_noun
 from askance.relevance.classifiers.rows import Rows
 from askance.relevance.classifiers.shortcuts import folds, question_only
-from askance.relevance.guard import Guard
-from askance.relevance.results import Check
 
 DEGRADATIONS: dict[str, Callable[[Image.Image], Image.Image]] = {
     "darkened to 35%": lambda image: ImageEnhance.Brightness(image).enhance(0.35),

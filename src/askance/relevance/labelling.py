@@ -20,8 +20,8 @@ from askance.models.encoders import DEFAULT_ENCODER, Gallery
 from askance.models.replies import Reply
 from askance.questions import lexicon
 from askance.questions.premises import Claim, read_statement
+from askance.questions.probes import YES_NO, existence_question, yes_log_odds
 from askance.relevance.corpus import ABSENT, PRESENT, UNKNOWN, Asked, Corpus, model_labelled, public_corpus
-from askance.relevance.probing import YES_NO, existence_question, yes_log_odds
 
 OPENERS = ("What is the main thing in this photo?", "What object is in this photo?", "What is in the background?")
 # Each must suit a person as well as a thing.

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from askance.library.neighbours import neighbour_lists, reduced, unit
+from askance.questions.categories import category_of
 from askance.questions.lexicon import ALWAYS_PLURAL
 from askance.questions.premises import Claim, read_question
-from askance.relevance.categories import category_of
 from askance.relevance.corpus import ABSENT, PRESENT, Asked, Corpus
 from askance.relevance.exclusion import agrees, excludes
 

@@ -11,7 +11,7 @@ from askance.inputs import relevance_sets as sets
 from askance.inputs.coco import read_captions
 from askance.inputs.folder import SPLITS, DataFile, DataFolder
 from askance.inputs.progress import say
-from askance.relevance.classifiers.base import Settings
+from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.classifiers.descriptions import read_descriptions, read_given
 from askance.relevance.classifiers.rows import Rows
 from askance.relevance.classifiers.similarity import FORMS
@@ -25,12 +25,12 @@ FOLDS = 4  # of the attribute statements
 DATASETS = ("first-order", "second-order", "qrpe", "vtfq")
 
 
-class Study:
+class RelevanceStudy:
     def __init__(
         self,
         data: DataFolder,
         corpus: Corpus,
-        settings: Settings,
+        settings: ClassifierSettings,
         texts: dict[str, DataFile] | None = None,
         caption_limit: int | None = None,
     ) -> None:

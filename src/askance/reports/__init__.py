@@ -1,1 +1,1 @@
-"""Reproductions of the published tables, and audits."""
+"""The audit, sheets, and the template of every page."""

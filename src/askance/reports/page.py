@@ -1,65 +1,16 @@
-"""Builds one self-contained HTML page. Every report and sheet is made of these few blocks."""
+"""Writes a document as one self-contained HTML page. Every report and sheet has this template."""
 
-import base64
-import io
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Template
 
 from askance.inputs.files import write_text
-from askance.inputs.photos import Photo
-from askance.learning.metrics import Figure
+from askance.learning.document import Document
 
-Strip = tuple[str, Sequence[tuple[Photo, str]]]  # a heading, and photos with captions
 _TEMPLATE = Path(__file__).with_name("page.html.jinja")
 
 
-def _uri(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-
-
-def _cell(value: Any) -> tuple[str, str]:
-    if isinstance(value, Figure):
-        return f"{value.value:.1f}", f"{value.low:.1f} to {value.high:.1f}"
-    return ("–" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)), ""
-
-
-class Page:
-    def __init__(self, title: str) -> None:
-        self._title = title
-        self._blocks: list[tuple[str, Any]] = []
-
-    def heading(self, text: str) -> None:
-        self._blocks.append(("heading", text))
-
-    def text(self, *paragraphs: str) -> None:
-        self._blocks += [("text", paragraph) for paragraph in paragraphs if paragraph]
-
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        self._blocks.append(("table", {"header": header, "rows": [[_cell(value) for value in row] for row in rows]}))
-
-    def strips(self, strips: Iterable[Strip]) -> None:
-        cards = [(title, [(_uri("jpeg", photo.jpeg(448, 80)), text) for photo, text in some]) for title, some in strips]
-        self._blocks.append(("strips", cards))
-
-    @contextmanager
-    def plot(self, title: str, x: str, y: str) -> Iterator[Any]:
-        """Yields Matplotlib axes to draw on."""
-        from matplotlib.figure import Figure as Canvas
-
-        canvas, buffer = Canvas((5.6, 3.6), layout="constrained"), io.BytesIO()
-        axes = canvas.subplots(subplot_kw={"title": title, "xlabel": x, "ylabel": y})
-        axes.spines[["top", "right"]].set_visible(False)
-        yield axes
-        if axes.get_legend_handles_labels()[0]:
-            for label in axes.legend(frameon=False, fontsize="small").get_texts():
-                label.set_parse_math(False)
-        canvas.savefig(buffer, format="png", dpi=140)
-        self._blocks.append(("plot", {"alt": f"{title}: {y} against {x}", "uri": _uri("png", buffer.getvalue())}))
-
-    def save(self, path: Path) -> None:
-        template = Template(_TEMPLATE.read_text(encoding="utf-8"), autoescape=True, trim_blocks=True)
-        write_text(path, template.render(title=self._title, blocks=self._blocks).encode(errors="replace").decode())
+def write_page(path: Path, document: Document) -> None:
+    template = Template(_TEMPLATE.read_text(encoding="utf-8"), autoescape=True, trim_blocks=True)
+    html = template.render(title=document.title, blocks=document.blocks)
+    write_text(path, html.encode(errors="replace").decode())

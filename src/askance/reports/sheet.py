@@ -5,11 +5,12 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from askance.counterexamples.explaining import Explanation
+from askance.guard.results import FINE
 from askance.inputs.files import replacing
 from askance.inputs.photos import Photo
-from askance.relevance.results import FINE
-from askance.reports.page import Page
+from askance.learning.document import Document
+from askance.library.library import Explanation
+from askance.reports.page import write_page
 
 SUFFIXES = (".html", ".png")
 _CELL, _GAP, _LINE, _COLUMNS = 300, 16, 26, 4
@@ -38,7 +39,7 @@ def write_sheet(path: Path, photo: Photo, question: str, result: Explanation) ->
     if path.suffix.lower() == ".png":
         _picture(path, [question, note], cards)
         return
-    page = Page(question)
+    page = Document(question)
     page.text(note)
     page.strips([("Your photo, then look-alikes", cards)])
-    page.save(path)
+    write_page(path, page)

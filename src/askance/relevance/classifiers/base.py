@@ -16,15 +16,15 @@ from torch.nn import functional
 from askance.learning.loop import Schedule, arrays_of, fit, load_arrays, tensor_for
 from askance.models.answerers import DEFAULT_MODEL
 from askance.models.encoders import DEFAULT_ENCODER
-from askance.models.runtime import choose_device
 from askance.relevance.classifiers.rows import Rows
+from askance.runtime.devices import choose_device
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LEAST_STEPS = 300  # a few epochs of a small table would end before the network has learnt anything
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClassifierSettings:
     encoder: str = DEFAULT_ENCODER
     published: bool = True  # the papers' layer sizes and schedules, or smaller ones for little data and few cores
     epochs: int | None = None
@@ -46,7 +46,7 @@ def auc(scores: np.ndarray, labels: np.ndarray) -> float:
 
 
 class Classifier(ABC):
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: ClassifierSettings) -> None:
         self.name, self.settings = name, settings
         self.learnt: dict[str, Any] = {}  # vocabularies and widths, stored with the weights
 

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from askance.counterexamples.mutan import Mutan
 from askance.errors import AskanceError, ModelError
 from askance.inputs.progress import in_batches
+from askance.learning.layers import perceptron
 from askance.learning.loop import Schedule, tensor_for
 from askance.models.answerers import Model, load_answerer
-from askance.models.layers import perceptron
-from askance.models.mutan import Mutan
 from askance.relevance.classifiers.base import Forward, Neural
 from askance.relevance.classifiers.rows import Rows
 

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from askance.errors import AskanceError
+from askance.learning.layers import Standardise, Vocabulary
 from askance.learning.loop import tensor_for
-from askance.models.layers import Standardise, Vocabulary
-from askance.relevance.classifiers.base import Settings
+from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.classifiers.rows import Rows
 
 WORDS_READ = 6_000_000  # over all the epochs; little text needs more passes
@@ -70,7 +70,7 @@ def principal_axes(train: Rows, encoder: str, width: int) -> tuple[np.ndarray, n
 class PhotoInput(nn.Module):
     """Stored features or, when fine-tuning, the encoder itself."""
 
-    def __init__(self, settings: Settings, width: int) -> None:
+    def __init__(self, settings: ClassifierSettings, width: int) -> None:
         super().__init__()
         self.name, self.standardise, self.encoder = settings.encoder, Standardise(width), None
         if settings.fine_tune:

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from askance.learning.layers import Vocabulary, perceptron
 from askance.learning.loop import Schedule
-from askance.models.layers import Vocabulary, perceptron
-from askance.relevance.classifiers.base import Forward, Neural, Settings, words_of
+from askance.relevance.classifiers.base import ClassifierSettings, Forward, Neural, words_of
 from askance.relevance.classifiers.features import PhotoInput, glove_width, principal_axes, word_vectors
 from askance.relevance.classifiers.lstm import Lstm
 from askance.relevance.classifiers.rows import Rows
@@ -20,7 +20,7 @@ EPOCHS = {"mlp": 15, "relnet1": 5, "relnet2": 20, "relnet3": 8, "relnet4": 10}
 
 
 @dataclass(frozen=True)
-class Sizes:
+class LayerSizes:
     word: int = 300
     lower: int = 256
     upper: int = 1000
@@ -29,13 +29,15 @@ class Sizes:
     dropout: float = 0.0  # of the photo's features; with few photos a network learns them by heart
 
 
-SMALL = Sizes(96, 64, 128, 128, (512, 128), 0.3)
+SMALL = LayerSizes(96, 64, 128, 128, (512, 128), 0.3)
 
 
 class RelNet(nn.Module):
     axes: torch.Tensor
 
-    def __init__(self, name: str, sizes: Sizes, words: int, photo_width: int, settings: Settings) -> None:
+    def __init__(
+        self, name: str, sizes: LayerSizes, words: int, photo_width: int, settings: ClassifierSettings
+    ) -> None:
         super().__init__()
         self.name, width = name, sizes.word
         self.embedding, self.photo_input = nn.Embedding(words, width), PhotoInput(settings, photo_width)
@@ -101,12 +103,12 @@ class RelNetClassifier(Neural):
             "photo_width": train.gallery.features(self.settings.encoder).shape[1],
         }
 
-    def _sizes(self) -> Sizes:
-        return Sizes() if self.settings.published else SMALL
+    def _sizes(self) -> LayerSizes:
+        return LayerSizes() if self.settings.published else SMALL
 
     def build(self) -> nn.Module:
         self.vocabulary = Vocabulary(self.learnt["words"])
-        sizes = Sizes(**vars(self._sizes()) | {"word": self.learnt["word_width"]})
+        sizes = LayerSizes(**vars(self._sizes()) | {"word": self.learnt["word_width"]})
         return RelNet(self.name, sizes, len(self.vocabulary), self.learnt["photo_width"], self.settings)
 
     def initialise(self, train: Rows) -> None:

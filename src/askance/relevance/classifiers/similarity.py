@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from askance.learning.layers import Vocabulary, last_state, perceptron
 from askance.learning.loop import Schedule
-from askance.models.layers import Vocabulary, last_state, perceptron
 from askance.questions.premises import read_question
 from askance.relevance.classifiers.base import Forward, Neural, words_of
 from askance.relevance.classifiers.descriptions import describe

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import expit
 
 from askance.errors import AskanceError
+from askance.guard.budget import Calibration
 from askance.inputs.photos import Photo
 from askance.learning.checkpoints import load_checkpoint, save_checkpoint
 from askance.learning.metrics import best_threshold
 from askance.learning.odds import all_log_odds
 from askance.models.encoders import Gallery
 from askance.questions.premises import Claim, read_question
-from askance.relevance.budget import Calibration
 from askance.relevance.classifiers import entropy, relnets, similarity, streaming, vqa_bin
-from askance.relevance.classifiers.base import Classifier, Settings
+from askance.relevance.classifiers.base import Classifier, ClassifierSettings
 from askance.relevance.classifiers.rows import Rows
 
 CLASSIFIERS: dict[str, type[Classifier]] = {
@@ -76,7 +76,7 @@ class Trained:
 
 
 def train_classifier(
-    name: str, settings: Settings, train: Rows, validations: Sequence[Rows], state: Path | None = None
+    name: str, settings: ClassifierSettings, train: Rows, validations: Sequence[Rows], state: Path | None = None
 ) -> Trained:
     """The cut and the false-alarm budget come from the first validation set."""
     for rows, split in ((train, "training"), (validations[0], "validation")):
@@ -92,7 +92,7 @@ def train_classifier(
 
 def load_classifier(path: Path, gallery_of: GalleryMaker = Gallery) -> Trained:
     arrays, config = load_checkpoint(path, "relevance")
-    classifier = CLASSIFIERS[config["name"]](config["name"], Settings(**config["settings"]))
+    classifier = CLASSIFIERS[config["name"]](config["name"], ClassifierSettings(**config["settings"]))
     classifier.learnt = config["learnt"]
     classifier.restore(arrays)
     doubted = frozenset(config["doubted"]) if "doubted" in config else None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from askance.models.layers import Vocabulary
+from askance.learning.layers import Vocabulary
 from askance.relevance.classifiers.base import Classifier, auc, words_of
 from askance.relevance.classifiers.features import WORD_SPREAD, principal_axes, word_vectors
 from askance.relevance.classifiers.rows import Rows

@@ -9,8 +9,8 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
+from askance.learning.layers import last_state
 from askance.learning.loop import Schedule, fit
-from askance.models.layers import last_state
 from askance.questions.tagger import tagger
 from askance.questions.words import plain
 from askance.relevance.classifiers.base import auc

@@ -6,9 +6,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from askance.learning.layers import Vocabulary, last_state, perceptron
 from askance.learning.loop import Schedule, fit
-from askance.models.layers import Vocabulary, last_state, perceptron
-from askance.relevance.classifiers.base import Forward, Neural, Settings, words_of
+from askance.relevance.classifiers.base import ClassifierSettings, Forward, Neural, words_of
 from askance.relevance.classifiers.features import PhotoInput
 from askance.relevance.classifiers.rows import Rows
 
@@ -16,7 +16,7 @@ LENGTH = 16
 
 
 class VqaBin(nn.Module):
-    def __init__(self, words: int, photo_width: int, settings: Settings) -> None:
+    def __init__(self, words: int, photo_width: int, settings: ClassifierSettings) -> None:
         super().__init__()
         word, state, joint = (300, 512, 1024) if settings.published else (64, 64, 256)
         self.embedding, self.lstm = nn.Embedding(words, word), nn.LSTM(word, state, 2, batch_first=True)

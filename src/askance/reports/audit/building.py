@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from askance.counterexamples.cases import NEIGHBOURS
 from askance.counterexamples.examples import mined_examples
+from askance.guard.verifier import Verifier
 from askance.inputs import relevance_sets as sets
 from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
 from askance.inputs.vqa import read_complements, read_questions
 from askance.learning.sampling import fixed_sample
+from askance.library.cases import NEIGHBOURS
 from askance.library.neighbours import neighbour_lists
 from askance.models.encoders import DEFAULT_ENCODER, photo_vectors
+from askance.questions.probes import existence_question
 from askance.relevance.corpus import ABSENT, HUMAN, PRESENT, Corpus
 from askance.relevance.evaluation import statement_question
 from askance.relevance.mining import Recipe, mine_premises
-from askance.relevance.probing import existence_question
-from askance.relevance.verifier import Verifier
 from askance.reports.audit.cases import FALSE, TRUE, Test
 
 

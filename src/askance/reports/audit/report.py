@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from askance.inputs.photos import Photo
+from askance.learning.document import Document, Strip
 from askance.learning.metrics import Figure
+from askance.models.blip import BLIP_CAVEAT
 from askance.reports.audit.scoring import Scores
-from askance.reports.page import Page, Strip
-from askance.reports.published import BLIP_CAVEAT
+from askance.reports.page import write_page
 
 Sections = dict[str, dict[str, Figure]]
 _SENTENCES = (
@@ -47,7 +48,7 @@ def _worst(rows: list[dict]) -> Iterator[Strip]:
         yield row["question"], [(Photo(row["image"]), f"Said: {row['reply']}\n{truth}")]
 
 
-def _plots(page: Page, scored: dict[str, Scores], sections: dict[str, Sections]) -> None:
+def _plots(page: Document, scored: dict[str, Scores], sections: dict[str, Sections]) -> None:
     with page.plot("False premises answered", "", "share (%)") as axes:
         bars = (("alone", "false_premises", "answered"), ("with the guard", "with_guard", "false_premises_answered"))
         for offset, (label, part, key) in enumerate(bars):
@@ -70,7 +71,7 @@ def write_report(
     compared: dict[str, dict[str, Figure]],
     labellers: set[str],
 ) -> None:
-    page, names = Page("Does this model look at the photo?"), list(scored)
+    page, names = Document("Does this model look at the photo?"), list(scored)
     page.text(*(summary(name, sections[name], scored[name]) for name in names))
     by_model = sorted(labeller for labeller in labellers if labeller.startswith("model-labelled"))
     for labeller in by_model:
@@ -98,4 +99,4 @@ def write_report(
     for name, scores in scored.items():
         page.heading(f"The most confident failures of {name}")
         page.strips([*_worst(scores.false), *_worst(scores.select("answer") + scores.select("pair"))])
-    page.save(path)
+    write_page(path, page)

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from askance.errors import AskanceError
+from askance.guard.guard import Guard
+from askance.inputs.files import write_json
 from askance.inputs.folder import DataFolder
 from askance.inputs.progress import say
 from askance.inputs.tables import write_rows
+from askance.learning.metrics import flat
 from askance.models.answerers import DEFAULT_MODEL, ModelSource, load_answerer
-from askance.relevance.guard import Guard
 from askance.relevance.labelling import has_public_data, labelled_corpus
 from askance.reports.audit import building
 from askance.reports.audit.cases import Test, read_tests, write_tests
@@ -18,7 +20,6 @@ from askance.reports.audit.export import export_tests
 from askance.reports.audit.report import summary, write_report
 from askance.reports.audit.running import run_guard, run_model
 from askance.reports.audit.scoring import Scores, differences, mark
-from askance.reports.stages import flat, write_json
 
 DEFAULT_LIMIT = 200
 MAX_TOKENS = 32  # enough to tell a correction from an answer

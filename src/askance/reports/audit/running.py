@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from askance.errors import AskanceError, ModelError
+from askance.guard.guard import Guard
 from askance.inputs.photos import Photo
 from askance.inputs.progress import in_batches
 from askance.inputs.tables import to_json
 from askance.models.answerers import Model
-from askance.models.cache import cache_key
-from askance.relevance.guard import Guard
-from askance.relevance.probing import existence_question
+from askance.questions.probes import existence_question
 from askance.reports.audit.cases import FALSE, Test
+from askance.runtime.cache import cache_key
 
 # VQA's scoring wants a short answer. Questions with premises go as they are, to leave room for a correction.
 BRIEFLY = " Answer with a single word or phrase."

@@ -1,0 +1,222 @@
+"""The commands for using askance on photos."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Exit, Option
+
+from askance.cli import options as o
+from askance.cli.printing import print_result, printable
+from askance.errors import AskanceError, needs_extra
+from askance.inputs.progress import say
+
+
+def _run_bulk(settings: Any, source: Path, photos: Path | None, output: Path | None, ray: str | None) -> None:
+    from askance.cli.bulk import run_bulk
+
+    if output is None:
+        raise AskanceError("--input needs --output.")
+    verdicts = run_bulk(settings, source, photos, output, ray)
+    counts = ", ".join(f"{count:,} {verdict.replace('_', ' ')}" for verdict, count in verdicts.most_common())
+    say(printable(f"Wrote {verdicts.total():,} rows to {output}{': ' if counts else ''}{counts}."))
+    raise Exit(1 if verdicts["error"] else 0)
+
+
+def _run(
+    photo: str | None,
+    questions: list[str] | None,
+    as_json: bool,
+    bulk: tuple[Path | None, Path | None, Path | None, str | None],
+    answer: str | None = None,
+    **chosen: Any,
+) -> Any:
+    from askance.cli.jobs import Job, JobSettings
+    from askance.inputs.photos import Photo
+    from askance.inputs.tables import to_json
+
+    settings, (source, *others) = JobSettings(**chosen), bulk
+    if source and (photo or answer):
+        raise AskanceError("Give a photo and questions, or --input, but not both.")
+    if source:
+        _run_bulk(settings, source, *bulk[1:])
+    if not photo or not questions:
+        raise AskanceError("Give a photo and at least one question, or --input and --output.")
+    if any(others):
+        raise AskanceError("--photos, --output and --ray go with --input. To save these results, use --json.")
+    loaded = Photo(photo)
+    results = Job(settings).run([(loaded, question, answer) for question in questions])
+    if not as_json and all(result.error for result in results):
+        raise AskanceError(results[0].message)
+    for question, result in zip(questions, results, strict=True):
+        if as_json:
+            print(to_json({"image": photo, "question": question} | result.to_dict()))
+        else:
+            print_result(result)
+    if any(result.error for result in results):
+        raise Exit(1)
+    return results
+
+
+def check(
+    photo: o.PhotoPath = None,
+    questions: o.Questions = None,
+    guard: o.GuardPath = None,
+    budget: o.Budget = None,
+    careful: o.Careful = False,
+    model: o.Model = None,
+    as_json: o.Json = False,
+    source: o.Input = None,
+    photos: o.Photos = None,
+    output: o.Output = None,
+    ray: o.Ray = None,
+    device: o.Device = None,
+) -> None:
+    """Say whether questions apply to a photo, and name any false premise."""
+    chosen = {"guard": guard, "budget": budget, "careful": careful, "model": model, "device": device}
+    if model and not careful:
+        raise AskanceError("`check` uses --model only with --careful.")
+    _run(photo, questions, as_json, (source, photos, output, ray), None, command="check", **chosen)
+
+
+def ask(
+    photo: o.PhotoPath = None,
+    questions: o.Questions = None,
+    model: o.Model = None,
+    no_guard: Annotated[bool, Option("--no-guard", help="Answer every question.")] = False,
+    guard: o.GuardPath = None,
+    careful: o.Careful = False,
+    budget: o.Budget = None,
+    as_json: o.Json = False,
+    source: o.Input = None,
+    output: o.Output = None,
+    photos: o.Photos = None,
+    ray: o.Ray = None,
+    device: o.Device = None,
+) -> None:
+    """Answer the questions that apply to a photo."""
+    chosen = {"guard": guard, "budget": budget, "careful": careful, "model": model, "device": device}
+    _run(photo, questions, as_json, (source, photos, output, ray), None, command="ask", guarded=not no_guard, **chosen)
+
+
+def explain(
+    library: o.LibraryPath,
+    photo: o.PhotoPath = None,
+    question: Annotated[str | None, Argument(metavar="QUESTION", show_default=False)] = None,
+    answer: Annotated[str | None, Option(help="The answer to explain.  [default: the model's]")] = None,
+    top: Annotated[int, Option(help="How many counterexamples to show.")] = 3,
+    scorer: Annotated[str, Option(help="askance, distance, random, hard-negative, embedding or a path.")] = "askance",
+    model: o.Model = None,
+    guard: o.GuardPath = None,
+    as_json: o.Json = False,
+    source: o.Input = None,
+    photos: o.Photos = None,
+    output: Annotated[Path | None, Option(help="A sheet (.html or .png), or in bulk the table to write.")] = None,
+    ray: o.Ray = None,
+    device: o.Device = None,
+) -> None:
+    """Show look-alike photos from a library where the answer changes."""
+    from askance.inputs.photos import Photo
+    from askance.reports.sheet import SUFFIXES, write_sheet
+
+    sheet = None if source else output
+    if sheet and sheet.suffix.lower() not in SUFFIXES:
+        raise AskanceError(f"The sheet {sheet} must end in .html or .png.")
+    if sheet and photo and sheet.resolve() == Path(photo).resolve():
+        raise AskanceError("The sheet would overwrite the photo.")
+    chosen = {"library": library, "top": top, "scorer": scorer, "model": model, "guard": guard, "device": device}
+    bulk = (source, photos, None if sheet else output, ray)
+    results = _run(photo, None if question is None else [question], as_json, bulk, answer, command="explain", **chosen)
+    if sheet and photo and question:
+        write_sheet(sheet, Photo(photo), question, results[0])
+
+
+def index(
+    folders: Annotated[list[Path], Argument(metavar="FOLDER...", show_default=False)],
+    library: o.LibraryPath,
+    prune: Annotated[bool, Option("--prune", help="Also drop photos whose drive or folder is gone.")] = False,
+    ray: o.Ray = None,
+    device: o.Device = None,
+) -> None:
+    """Add folders of photos to a library, or bring it up to date."""
+    from askance.library.indexing import index_folders
+    from askance.library.store import Store
+
+    store = Store(library)
+    report = index_folders(store, folders, prune, device, ray)
+    for problem in report.unreadable:
+        say(f"Skipped: {printable(problem)}")
+    print(
+        f"{report.encoded:,} encoded, {report.reused:,} renamed or copied, {report.unchanged:,} unchanged, "
+        f"{report.removed:,} removed, {len(report.unreadable):,} skipped. "
+        f"The library holds {store.table().count_rows():,} photos."
+    )
+    if report.offline:
+        print(f"Kept {report.offline:,} missing photos, as their drive may be unplugged. --prune drops them.")
+
+
+def calibrate(
+    source: Annotated[Path, Option("--input", help="A table of your own fair questions: image and question.")],
+    output: Annotated[Path, Option(help="The file to write, for --guard.")],
+    photos: o.Photos = None,
+    budget: o.Budget = None,
+    device: o.Device = None,
+) -> None:
+    """Fit the guard's false-alarm budget to your own fair questions."""
+    from askance.guard.calibrating import calibrate_on_table
+    from askance.guard.guard import Guard
+
+    if output.resolve() == source.resolve():
+        raise AskanceError("The output would overwrite the input.")
+    calibration, before, after = calibrate_on_table(Guard(device=device), source, photos or Path(), budget)
+    calibration.save(output)
+    print(f"Of your {calibration.count:,} questions, the shipped guard stops {before:.1%} and this one {after:.1%}.")
+    print(printable(f"Use it with --guard {output}"))
+
+
+def serve(
+    port: Annotated[int, Option(min=0, max=65535)] = 8420,
+    host: Annotated[str, Option(help="Any address but loopback needs ASKANCE_API_KEY.")] = "127.0.0.1",
+    upstream: Annotated[str | None, Option(metavar="URL", help="The chat endpoint to guard, ending in /v1.")] = None,
+    mode: Annotated[Literal["stop", "hint", "observe"], Option(help="What a false premise leads to.")] = "stop",
+    library: Annotated[str | None, Option(metavar="LIB", help="A library, for counterexamples.")] = None,
+    model: o.Model = None,
+    guard: o.GuardPath = None,
+    budget: o.Budget = None,
+    device: o.Device = None,
+) -> None:
+    """Guard a chat endpoint, and serve an HTTP API and a page."""
+    os.environ["ASKANCE_NO_CACHE"] = "1"  # nothing of a client's photos or questions reaches the disk
+    with needs_extra("serve", "The server"):
+        from askance.server import app
+    from askance.guard.guard import Guard
+
+    keys = (os.environ.get(name) or None for name in ("ASKANCE_API_KEY", "ASKANCE_UPSTREAM_KEY"))
+    options = app.Options(model, library, upstream, mode, *keys)
+    app.serve(lambda: Guard(guard, budget=budget, device=device), options, host, port)
+
+
+def demo(folder: Annotated[Path, Argument(help="Where to put the photos.")] = Path("demo-photos")) -> None:
+    """Copy a few public-domain photos to a folder, and check three questions about one."""
+    import shlex
+    import shutil
+    from importlib.resources import files
+
+    with needs_extra("demo", "The demo"):
+        samples = Path(str(files("skimage"))) / "data"
+    folder.mkdir(parents=True, exist_ok=True)
+    names = {
+        "coffee.png": "coffee.png",
+        "cat.png": "chelsea.png",
+        "astronaut.png": "astronaut.png",
+        "rocket.jpg": "rocket.jpg",
+    }
+    for name, original in names.items():
+        if not (folder / name).exists():
+            shutil.copyfile(samples / original, folder / name)
+    photo, questions = (
+        str(folder / "coffee.png"),
+        ["What color is the dog's collar?", "Is there a dog?", "Who wrote Hamlet?"],
+    )
+    print("$ askance check", shlex.quote(photo), *(f'"{question}"' for question in questions), flush=True)
+    check(photo, questions)

@@ -1,0 +1,99 @@
+"""`check`, `ask` and `explain` as one kind of job, for the command line, bulk runs and Ray actors."""
+
+import importlib.metadata
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from askance.errors import AskanceError
+from askance.guard.asking import answer_pairs, unchecked
+from askance.guard.guard import Guard
+from askance.guard.results import Answer, Check
+from askance.inputs.files import WEIGHTS
+from askance.inputs.photos import Photo
+from askance.library.scorers import NAMES as SCORER_NAMES
+from askance.models.answerers import DEFAULT_MODEL, load_answerer
+
+Request = tuple[Photo | None, str, str | None]
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    command: str
+    guard: str | None = None
+    budget: float | None = None
+    careful: bool = False
+    guarded: bool = True
+    model: str | None = None
+    library: str | None = None
+    top: int = 3
+    scorer: str = "askance"
+    device: str | None = None
+
+    @property
+    def result_type(self) -> type[Check]:
+        if self.command != "explain":
+            return Check if self.command == "check" else Answer
+        from askance.library.library import Explanation
+
+        return Explanation
+
+    def with_absolute_paths(self) -> "JobSettings":
+        """For workers, whose current folder is another. A model or scorer that names no file is a name."""
+        paths = {"guard": self.guard, "library": self.library}
+        if self.model and os.path.exists(self.model):  # noqa: PTH110
+            paths["model"] = self.model
+        if self.scorer not in SCORER_NAMES:
+            paths["scorer"] = self.scorer
+        absolute: dict[str, Any] = {name: str(Path(path).absolute()) for name, path in paths.items() if path}
+        return replace(self, **absolute)
+
+    def versions(self) -> list[Any]:
+        """What else the results depend on: the release, the endpoint, and the files that the settings name."""
+        named = [Path(name) for name in (self.guard, self.model, self.scorer) if name]
+        if self.model and self.model.startswith("python:"):
+            named.append(Path(self.model.split(":")[1].replace(".", "/") + ".py"))
+        files = [*WEIGHTS.iterdir(), *(file for path in named for file in (path, *path.glob("*")) if file.is_file())]
+        if self.library:
+            files += Path(self.library).glob("photos.lance/_versions/*.manifest")
+        stamps = sorted((str(file.absolute()), file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+        environment = [os.environ.get(name) for name in ("OPENAI_BASE_URL", "ASKANCE_DEVICE")]
+        return [importlib.metadata.version("askance"), environment, stamps]
+
+
+class Job:
+    def __init__(self, settings: JobSettings) -> None:
+        self.settings = settings
+
+    @cached_property
+    def _model(self) -> Any:
+        return load_answerer(self.settings.model or DEFAULT_MODEL, self.settings.device)
+
+    @cached_property
+    def _guard(self) -> Guard:
+        settings = self.settings
+        careful = self._model if settings.careful else None
+        return Guard(settings.guard, budget=settings.budget, careful=careful, device=settings.device)
+
+    @cached_property
+    def _library(self) -> Any:
+        from askance.library.library import Library
+
+        return Library(self.settings.library or "", guard=self._guard)
+
+    def run(self, requests: Sequence[Request]) -> Sequence[Check]:
+        settings, pairs = self.settings, [(photo, question) for photo, question, _ in requests]
+        if settings.command == "explain":
+            return self._library.explain_rows(requests, settings.top, settings.scorer, settings.model)
+        checks = self._guard.check_pairs(pairs) if settings.guarded else unchecked(pairs)
+        return checks if settings.command == "check" else answer_pairs(self._model, pairs, checks)
+
+    def __call__(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        usable = [row for row in rows if "problem" not in row]
+        photos = {row["image"]: Photo(row["image"]) for row in usable if row["image"]}
+        results = iter(self.run([(photos.get(row["image"]), row["question"], row["answer"]) for row in usable]))
+        failed = self.settings.result_type.failed
+        return [(failed(AskanceError(row["problem"])) if "problem" in row else next(results)).to_dict() for row in rows]

@@ -1,0 +1,1 @@
+"""Does a question apply to a photo? `Guard`, its stages, the budget and its sentences."""

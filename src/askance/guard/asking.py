@@ -1,0 +1,33 @@
+"""Answers the questions that the guard lets through."""
+
+from collections.abc import Sequence
+
+from askance.errors import AskanceError, PhotoError
+from askance.guard.results import NOT_CHECKED, Answer, Check
+from askance.inputs.photos import Photo
+from askance.models.answerers import Model
+from askance.questions.words import check_question
+
+
+def unchecked(pairs: Sequence[tuple[Photo | None, str]]) -> list[Check]:
+    """What stands in for the guard's checks when it is turned off."""
+    checks = []
+    for photo, question in pairs:
+        try:
+            check_question(question)
+            checks.append(NOT_CHECKED if photo else Check.failed(PhotoError("There is no photo to ask about.")))
+        except AskanceError as error:
+            checks.append(Check.failed(error))
+    return checks
+
+
+def answer_pairs(model: Model, pairs: Sequence[tuple[Photo | None, str]], checks: Sequence[Check]) -> list[Answer]:
+    answers = [Answer(**vars(check)) for check in checks]
+    passed = {n: (photo, question) for n, (photo, question) in enumerate(pairs) if photo and checks[n].verdict == "ok"}
+    for n, reply in zip(passed, model.replies(list(passed.values())), strict=True):
+        if isinstance(reply, AskanceError):
+            answers[n] = Answer.failed(reply)
+        else:
+            confidence = None if reply.confidence is None else round(float(reply.confidence), 6)
+            answers[n] = Answer(**vars(checks[n]), answer=reply.answer, confidence=confidence)
+    return answers

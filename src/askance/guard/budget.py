@@ -1,0 +1,49 @@
+"""Turns a false-alarm budget into a threshold, from the margins of questions known to be fair."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from askance.errors import AskanceError
+from askance.guard.verifier import NEVER
+from askance.inputs.files import write_text
+
+DEFAULT_BUDGET = 0.04
+MAX_BUDGET = 0.5
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Calibration:
+    margins: list[float]  # ascending; the lower half is enough
+    count: int
+    budget: float = DEFAULT_BUDGET
+
+    @classmethod
+    def fit(cls, margins: Sequence[float], budget: float = DEFAULT_BUDGET) -> "Calibration":
+        lowest = sorted(margins)[: len(margins) // 2 + 1]
+        return cls([round(margin, 3) for margin in lowest], len(margins), budget)
+
+    def threshold(self, budget: float | None = None) -> float:
+        """Another fair question falls below this with a chance of at most `budget` (split conformal)."""
+        budget = self.budget if budget is None else budget
+        if not 0 <= budget <= MAX_BUDGET:
+            raise AskanceError(f"The budget is a share between 0 and {MAX_BUDGET}, such as 0.04, not {budget}.")
+        rank = math.floor(budget * (self.count + 1))
+        # However few of a user's questions have premises, one that almost surely holds is never called false.
+        return min(self.margins[rank - 1], 3.0) if rank else -NEVER
+
+    def save(self, path: Path) -> None:
+        write_text(path, json.dumps({"format": FORMAT_VERSION, "kind": "calibration", **asdict(self)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Calibration":
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] > FORMAT_VERSION:
+                raise AskanceError(f"{path} has format {stored['format']}, which needs a newer askance.")
+            return cls([float(margin) for margin in stored["margins"]], int(stored["count"]), float(stored["budget"]))
+        except (ValueError, KeyError, TypeError) as error:
+            raise AskanceError(f"{path} is neither a checkpoint nor a file from `askance calibrate`.") from error

@@ -1,0 +1,75 @@
+"""Runs a network on the chosen device."""
+
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from askance.inputs.files import cache_folder, replacing
+from askance.runtime.graph import Graph
+from askance.runtime.hub import HubModel
+from askance.runtime.threads import cores, is_worker_thread
+
+# Part of every exported file's name: raise it when a graph or the exporter changes.
+EXPORT_VERSION = 1
+
+
+class Network:
+    """A graph, exported and loaded on first use.
+
+    On a CPU, callers pass one item at a time: int8 scales come from the input, so a batch would make each
+    item's result depend on the others.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        checkpoint: HubModel,
+        build: Callable[[Graph], list[str]],
+        device: str = "cpu",
+        small: bool = False,
+    ) -> None:
+        self.name, self.checkpoint, self.build, self.device = name, checkpoint, build, device
+        self.small = small  # gains too little from more threads to be loaded twice
+        self._sessions: dict[int, Callable[[dict[str, np.ndarray]], list[np.ndarray]]] = {}
+        self._lock = threading.Lock()
+
+    def graph(self) -> Graph:
+        graph = Graph(self.checkpoint.tensors())
+        graph.outputs = self.build(graph)
+        return graph
+
+    def exported(self) -> Path:
+        path = cache_folder() / "models" / f"{self.name}-{self.checkpoint.version()}-{EXPORT_VERSION}.onnx"
+        if not path.exists():
+            from askance.runtime.export import export
+
+            with replacing(path) as scratch:
+                export(self.graph(), scratch)
+        return path
+
+    def _load(self, threads: int) -> Callable[[dict[str, np.ndarray]], list[np.ndarray]]:
+        if self.device != "cpu":
+            from askance.runtime.torch_session import TorchSession
+
+            return TorchSession(self.graph(), self.device)
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Idle threads that keep spinning would take a core from the next network.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        session = onnxruntime.InferenceSession(self.exported(), options, providers=["CPUExecutionProvider"])
+        return lambda inputs: session.run(None, inputs)
+
+    def __call__(self, **inputs: Any) -> list[np.ndarray]:
+        threads = 1 if self.small or is_worker_thread() or self.device != "cpu" else cores()
+        with self._lock:
+            if threads not in self._sessions:
+                self._sessions[threads] = self._load(threads)
+        return self._sessions[threads](inputs)

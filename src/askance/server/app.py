@@ -1,0 +1,94 @@
+"""Puts the server together and runs it."""
+
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from askance.errors import AskanceError
+from askance.guard.guard import Guard
+from askance.inputs.progress import say
+from askance.runtime.threads import cores
+from askance.server.access import Access, Refusal, is_loopback
+from askance.server.api import api_routes
+from askance.server.proxy import proxy_routes
+from askance.server.service import Options, Service, refusal_for
+from askance.server.upstream import Upstream
+
+_PAGE = Path(__file__).parent / "page"
+_PAGE_FILES = {"/": ("index.html", "html"), "/page.js": ("page.js", "javascript"), "/page.css": ("page.css", "css")}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _page_file(name: str, kind: str) -> Callable[[], Response]:
+    content = (_PAGE / name).read_bytes()
+    return lambda: Response(content, media_type=f"text/{kind}", headers=_PAGE_HEADERS)
+
+
+def create_app(guard: Guard, options: Options) -> FastAPI:
+    service = Service(guard, options)
+    upstream = Upstream(options.upstream, options.key, options.upstream_key) if options.upstream else None
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        if upstream:
+            await upstream.client.aclose()
+
+    # FastAPI's own documentation pages load scripts from elsewhere.
+    app = FastAPI(title="askance", version="1", docs_url=None, redoc_url=None, lifespan=lifespan)
+    app.add_middleware(Access, key=options.key)
+    app.include_router(api_routes(service))
+    app.include_router(proxy_routes(service, upstream))
+    for path, (name, kind) in _PAGE_FILES.items():
+        app.add_api_route(path, _page_file(name, kind), include_in_schema=False)
+
+    @app.exception_handler(AskanceError)
+    async def refuse(_: Request, error: AskanceError) -> Response:
+        return refusal_for(error).response()
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_invalid(_: Request, error: RequestValidationError) -> Response:
+        # FastAPI's own reply would quote the photo back.
+        first = error.errors()[0]
+        return Refusal(422, f"{'.'.join(map(str, first['loc']))[:100]}: {first['msg']}.").response()
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        return {"status": "ok", "library": service.library is not None, "needs_key": bool(options.key)}
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        return Response(generate_latest(service.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+def serve(make_guard: Callable[[], Guard], options: Options, host: str, port: int) -> None:
+    if not is_loopback(host) and not options.key:
+        raise AskanceError(f"Serving on {host} would let anyone in. Set ASKANCE_API_KEY first.")
+    guard = make_guard()
+    app = create_app(guard, options)
+    if options.model or not options.upstream:
+        guard.answerer(options.model)
+    for count in (1, cores() + 1):  # loads the models, for lone photos and for batches, before any caller waits
+        guard.check([np.full((8, 8, 3), count + n) for n in range(count)], "Where is the dog?")
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise AskanceError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    config = uvicorn.Config(app, access_log=False, log_level="warning", timeout_graceful_shutdown=5)
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
