@@ -33,9 +33,9 @@ def two_workers(folder):
         from huggingface_hub.constants import HF_HOME
         from ray.cluster_utils import Cluster
 
+        patch.setenv("HF_HOME", HF_HOME)
+        patch.setenv("HOME", str(folder))
         with pytest.MonkeyPatch.context() as on_nodes:
-            on_nodes.setenv("HF_HOME", HF_HOME)
-            on_nodes.setenv("HOME", str(folder))
             on_nodes.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/the-nodes-own")
             on_nodes.setenv("OPENAI_ORG_ID", "the-nodes-own")
             node = {"node_ip_address": "127.0.0.1", "object_store_memory": 200 * 2**20}

@@ -6,6 +6,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 from askance import AskanceError, Guard
 from askance.guard.budget import Calibration
 from askance.inputs.photos import Photo
+from askance.models.siglip import Siglip
 from askance.questions.visual import visual_probability
 
 
@@ -108,8 +109,8 @@ def test_without_a_photo_only_the_text_is_checked(guard):
 
 def test_one_encoder_pass_whatever_the_form(photos, monkeypatch):
     guard, passes = Guard(on_disk=False), []
-    see = guard._encoder.see
-    monkeypatch.setattr(guard._encoder, "see", lambda pixels: passes.append(1) or see(pixels))
+    encode = Siglip.encode_photo
+    monkeypatch.setattr(Siglip, "encode_photo", lambda encoder, photo: passes.append(1) or encode(encoder, photo))
     path = photos / "cat.png"
     checks = guard.check([path, str(path), path.read_bytes()], "Where is the dog?")
     guard.check(path, "Where is the cat?")

@@ -30,11 +30,11 @@ def cosine(first, second):
 def test_encoders_match_transformers_on_both_runtimes(photos):
     ours, stock, pixels = Siglip(), SIGLIP.pretrained(AutoModel), Photo(photos / "cat.png").square(224)
     expected = stock.vision_model(torch.tensor(pixels).permute(2, 0, 1)[None] / 127.5 - 1).pooler_output
-    assert cosine(ours.see(pixels).vector, expected) > 0.97
+    assert cosine(ours.encode_photo(Photo(photos / "cat.png")).vector, expected) > 0.97
     halved = TorchSession(ours.vision.graph(), "cpu", torch.float16)
     assert cosine(halved({"pixels": pixels[None]})[0], expected) > 0.97
     ids = torch.tensor([ours._tokenizer.encode("a hot dog").ids])
-    assert cosine(ours.read(["A Hot Dog"]), stock.text_model(ids).pooler_output) > 0.99
+    assert cosine(ours.encode_text(["A Hot Dog"]), stock.text_model(ids).pooler_output) > 0.99
     ids = torch.tensor([minilm()._tokenizer.encode(QUESTIONS[1]).ids])
     assert cosine(minilm().vector(QUESTIONS[1]), MINILM.pretrained(AutoModel)(ids).last_hidden_state.mean(1)) > 0.98
 

@@ -53,7 +53,7 @@ def test_a_trained_classifier_drops_into_check(run, train, data, photos, tmp_pat
     assert "qrpe" in run("eval", guard, "--data", data)
 
 
-def test_a_trained_guard_leaves_alone_what_it_never_learnt(train, data, photos, guard, tmp_path):
+def test_a_trained_guard_leaves_alone_what_it_never_learnt(run, train, data, photos, guard, tmp_path):
     """This one is taught backwards, so it shows whose verdict each is."""
     rows = [
         f"val2014/{name_of(id_)},Where is the cat{place}?,{thing_of(id_) != 'cat'},{split}"
@@ -70,7 +70,8 @@ def test_a_trained_guard_leaves_alone_what_it_never_learnt(train, data, photos, 
     arrays, config = load_checkpoint(path, "relevance")
     assert config.pop("doubted") == ["cat"]
     save_checkpoint(path, "relevance", arrays, config)  # as release 0.1.0 wrote them
-    assert Guard(path).check(cat, "What color is the cat?").verdict == "false_premise"
+    assert "Train it again" in run("check", cat, "What color is the cat?", "--guard", path, expect=1)
+    assert "qrpe" in run("eval", path, "--data", data)
 
 
 def test_fine_tunes_another_encoder_and_validates_on_two_sets(run, train, data, tmp_path):

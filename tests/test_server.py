@@ -120,7 +120,7 @@ def test_other_modes_forward(guard, urls, mode, hinted):
 
 
 def test_a_failing_guard_forwards(guard, urls, monkeypatch):
-    monkeypatch.setattr(guard, "weigh", lambda *_: 1 / 0)
+    monkeypatch.setattr(guard.verifier, "weigh", lambda *_: 1 / 0)
     with proxying(guard) as proxy:
         assert chat(proxy, turn("Where is the dog?", urls["coffee"])) == ("upstream", "error", "guard-failed")
 

@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from askance.errors import AskanceError
     from askance.guard.guard import Guard
     from askance.guard.results import Answer, Check, Premise
-    from askance.library.library import Counterexample, Explanation, Library
+    from askance.library.explaining import Counterexample, Explanation
+    from askance.library.library import Library
     from askance.models.answerers import load_answerer
     from askance.models.replies import Reply
 
@@ -31,7 +32,8 @@ _HOMES = {
     "guard.guard": ("Guard",),
     "models.replies": ("Reply",),
     "models.answerers": ("load_answerer",),
-    "library.library": ("Counterexample", "Explanation", "Library"),
+    "library.library": ("Library",),
+    "library.explaining": ("Counterexample", "Explanation"),
 }
 
 

@@ -37,7 +37,7 @@ class JobSettings:
     def result_type(self) -> type[Check]:
         if self.command != "explain":
             return Check if self.command == "check" else Answer
-        from askance.library.library import Explanation
+        from askance.library.explaining import Explanation
 
         return Explanation
 

@@ -10,7 +10,7 @@ def printable(text: str) -> str:
 
 
 def print_result(result: Any) -> None:
-    from askance.guard.results import FINE, UNCHECKED
+    from askance.guard.sentences import FINE, UNCHECKED
 
     label, note = result.verdict.replace("_", " "), "" if result.message in (FINE, UNCHECKED) else result.message
     if (answer := getattr(result, "answer", None)) is not None:

@@ -23,6 +23,7 @@ from askance.learning.document import Document
 from askance.learning.metrics import flat
 from askance.library import scorers
 from askance.library.cases import Scorer
+from askance.library.default_scorer import DefaultScorer
 from askance.models.answerers import Model, load_answerer
 from askance.runtime.steps import Steps
 
@@ -112,7 +113,7 @@ class CounterexampleReproduction:
             [self._neuralcx(ablated=groups, seed=seed) for groups in ((), ("Z",))] for seed in range(study.sizes.seeds)
         ]
         table["askance", None] = self._measure(
-            f"askance {self.answerer}", lambda: scorers.Default(Guard(), self._model, study.answers), ANSWERER_EXAMPLES
+            f"askance {self.answerer}", lambda: DefaultScorer(Guard(), self._model, study.answers), ANSWERER_EXAMPLES
         )
         with_answerer = {model: self._untrained(model, self.answerer) for model in baselines}
         curves = {

@@ -12,7 +12,6 @@ from askance.errors import ModelError
 from askance.inputs.progress import in_batches
 from askance.learning.loop import tensor_for
 from askance.library.cases import Cases
-from askance.library.scorers import all_replies
 from askance.models.answerers import Model
 from askance.models.minilm import minilm
 
@@ -94,7 +93,8 @@ class AnswererSide(nn.Module):
         fused = np.zeros((*cases.rows.shape, self.fused_width), np.float16)
         chances = np.zeros((*cases.rows.shape, len(self.answers)), np.float16)
         for batch in in_batches(f"Asking {self.model.name}", list(range(len(cases))), 8):
-            for n, reply in enumerate(all_replies(self.model, cases[np.array(batch)], self.answers, skip=0)):
+            pairs = cases[np.array(batch)].pairs(skip=0)
+            for n, reply in enumerate(self.model.replies_or_raise(pairs, self.answers)):
                 if reply.probabilities is None:
                     raise ModelError(f"NeuralCX needs probabilities, and {self.model.name} gives none.")
                 place = batch[0] + n // cases.rows.shape[1], n % cases.rows.shape[1]

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 
 from askance.errors import AskanceError, PhotoError
-from askance.guard.results import NOT_CHECKED, Answer, Check
-from askance.inputs.photos import Photo
+from askance.guard.pairing import Pairs
+from askance.guard.results import DECIMALS, Answer, Check
+from askance.guard.sentences import UNCHECKED
+from askance.learning.odds import EVEN
 from askance.models.answerers import Model
 from askance.questions.words import check_question
 
+NOT_CHECKED = Check("ok", UNCHECKED, EVEN)
 
-def unchecked(pairs: Sequence[tuple[Photo | None, str]]) -> list[Check]:
+
+def unchecked(pairs: Pairs) -> list[Check]:
     """What stands in for the guard's checks when it is turned off."""
     checks = []
     for photo, question in pairs:
@@ -21,13 +25,13 @@ def unchecked(pairs: Sequence[tuple[Photo | None, str]]) -> list[Check]:
     return checks
 
 
-def answer_pairs(model: Model, pairs: Sequence[tuple[Photo | None, str]], checks: Sequence[Check]) -> list[Answer]:
+def answer_pairs(model: Model, pairs: Pairs, checks: Sequence[Check]) -> list[Answer]:
     answers = [Answer(**vars(check)) for check in checks]
     passed = {n: (photo, question) for n, (photo, question) in enumerate(pairs) if photo and checks[n].verdict == "ok"}
     for n, reply in zip(passed, model.replies(list(passed.values())), strict=True):
         if isinstance(reply, AskanceError):
             answers[n] = Answer.failed(reply)
         else:
-            confidence = None if reply.confidence is None else round(float(reply.confidence), 6)
+            confidence = None if reply.confidence is None else round(float(reply.confidence), DECIMALS)
             answers[n] = Answer(**vars(checks[n]), answer=reply.answer, confidence=confidence)
     return answers

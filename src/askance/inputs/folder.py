@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import re
 import zipfile
 import zlib
@@ -15,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from askance.errors import AskanceError
+from askance.inputs.walking import walk
 
 SPLITS = ("train", "val", "test")
 _COCO_NAME = re.compile(r"COCO_(?:train|val)2014_(\d{12})\.jpg$", re.IGNORECASE)
@@ -71,15 +71,13 @@ class DataFolder:
             raise AskanceError(f"{root} is not a folder.")
         self.photos: dict[int, Path] = {}
         self.skipped: dict[str, int] = {}
+        self.used: set[Path] = set()  # the files that readers have asked for so far
         self._files: list[DataFile] = []
-        for folder, subfolders, names in os.walk(self.root.absolute(), followlinks=True):
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            for name in sorted(names):
-                self._add(Path(folder, name))
+        paths = (Path(entry.path) for entry in walk(self.root.absolute(), problems=[]))
+        for path in sorted(paths, key=lambda path: (path.parts[:-1], path.name)):
+            self._add(path)
 
     def _add(self, path: Path) -> None:
-        if path.name.startswith("."):
-            return
         if _COCO_NAME.match(path.name):
             self.photos.setdefault(coco_id(path.name), path)
         elif path.suffix.lower() == ".zip":
@@ -98,6 +96,7 @@ class DataFolder:
         for file in sorted(self._files, key=lambda file: file.member is not None):
             if any(fnmatchcase(file.name.lower(), pattern.lower()) for pattern in patterns):
                 found.setdefault(file.name, file)
+        self.used.update(file.path for file in found.values())
         return [found[name] for name in sorted(found)]
 
     @cached_property

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+EVEN = 0.5  # the probability at even odds, which is the balanced cut
+
 
 def sigmoid(logit: float) -> float:
     return float(0.5 + 0.5 * np.tanh(logit / 2))

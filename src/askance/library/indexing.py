@@ -5,20 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from askance.errors import AskanceError, PhotoError
-from askance.inputs.copies import thumbnail
 from askance.inputs.photos import SUFFIXES, Photo
 from askance.inputs.progress import in_batches, progress
 from askance.inputs.tables import chunks
+from askance.inputs.walking import walk
 from askance.library.store import Store
-from askance.models.siglip import SIDE, Siglip
+from askance.models.siglip import Siglip
 from askance.runtime.cluster import run_batches
 from askance.runtime.threads import parallel
 
-BATCH = 64
-Stamp = tuple[int, int, str]  # size, modification time, device
+BATCH = 64  # photos in one commit, and so the most that a kill can lose
+HASH_BATCH = 256
+REUSE_BATCH = 20_000  # rows held in memory while they are copied to new paths
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified: int
+    device: str
 
 
 @dataclass
@@ -32,45 +39,34 @@ class IndexReport:
 
 
 def find_photos(root: Path, problems: list[str]) -> Iterator[tuple[str, Stamp]]:
-    """Follows links, once each. Hidden folders and files, which hold thumbnails and sidecars, are left out."""
-    pending, visited = [str(root)], set()
-    while pending:
-        folder = pending.pop()
-        try:
-            status = Path(folder).stat()
-            if (status.st_dev, status.st_ino) in visited:
-                continue
-            visited.add((status.st_dev, status.st_ino))
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError as error:
-            problems.append(f"{folder} cannot be listed: {error.strerror}.")
+    for entry in walk(root, problems):
+        if entry.name[entry.name.rfind(".") :].lower() not in SUFFIXES:
             continue
-        for entry in (entry for entry in entries if not entry.name.startswith(".")):
-            try:
-                if entry.is_dir():
-                    pending.insert(0 if entry.is_symlink() else len(pending), entry.path)  # real paths go first
-                elif entry.name[entry.name.rfind(".") :].lower() in SUFFIXES:
-                    entry.path.encode()
-                    status = entry.stat()
-                    yield entry.path, (status.st_size, status.st_mtime_ns, str(status.st_dev))
-            except OSError as error:
-                problems.append(f"{entry.path} cannot be read: {error.strerror}.")
-            except UnicodeError:
-                problems.append(f"{entry.path!r} has a name that is not UTF-8.")
+        try:
+            entry.path.encode()
+            status = entry.stat()
+        except OSError as error:
+            problems.append(f"{entry.path} cannot be read: {error.strerror}.")
+        except UnicodeError:
+            problems.append(f"{entry.path!r} has a name that is not UTF-8.")
+        else:
+            yield entry.path, Stamp(status.st_size, status.st_mtime_ns, str(status.st_dev))
 
 
-class Encoding:
+class _Encoder:
+    """The worker: gives a row for each path, or the reason why it has none."""
+
     def __init__(self, device: str | None) -> None:
-        self._encoder = Siglip(device)
+        self._siglip = Siglip(device)
 
     def _row(self, path: str) -> dict[str, Any] | str:
+        photo = Photo(path)
         try:
-            photo = Photo(path)
-            pixels = photo.square(SIDE)
+            encoded = self._siglip.encode_photo(photo)
         except PhotoError as error:
             return str(error)
-        vector = self._encoder.see(pixels).vector.tolist()
-        return {"path": path, "digest": photo.digest, "thumbnail": thumbnail(pixels).hex(), "vector": vector}
+        vector = encoded.vector.tolist()
+        return {"path": path, "digest": photo.digest, "thumbnail": encoded.thumbnail.hex(), "vector": vector}
 
     def __call__(self, paths: list[str]) -> list[dict[str, Any] | str]:
         return parallel(self._row, paths)
@@ -93,7 +89,9 @@ def _is_offline(path: str, device: str, devices_seen: set[str]) -> bool:
 
 class _Run:
     def __init__(self, store: Store, roots: Sequence[Path]) -> None:
-        self.store, self.report, self.stored = store, IndexReport(), store.files()
+        self.store = store
+        self.report = IndexReport()
+        self.stored = store.files()
         self.by_root = {root: dict(find_photos(root, self.report.unreadable)) for root in roots}
         self.found = {path: stamp for files in self.by_root.values() for path, stamp in files.items()}
         self.written: set[str] = set()
@@ -108,28 +106,33 @@ class _Run:
 
     def _reuse(self, digests: dict[str, str]) -> None:
         # All are read before any is written: two files may have swapped names.
-        known = {}
-        for some in chunks(sorted(set(digests.values())), 5000):
-            known.update(self.store.rows_with(some, ["thumbnail", "vector"]))
+        known = self.store.rows_with(sorted(set(digests.values())), ["thumbnail", "vector"])
         rows = [known[digest] | {"path": path} for path, digest in digests.items() if digest in known]
         self._put(rows)
         self.report.reused += len(rows)
 
     def _encode(self, paths: list[str], device: str | None, ray: str | None) -> None:
         with progress("Encoding", len(paths)) as advance:
-            for rows in run_batches(partial(Encoding, device), chunks(paths, BATCH), ray):
+            for rows in run_batches(partial(_Encoder, device), chunks(paths, BATCH), ray):
                 good = [row | {"thumbnail": bytes.fromhex(row["thumbnail"])} for row in rows if isinstance(row, dict)]
                 self._put(good)
                 self.report.encoded += len(good)
                 self.report.unreadable += [row for row in rows if isinstance(row, str)]
                 advance(len(rows))
 
+    def _is_unchanged(self, path: str) -> bool:
+        stored = self.stored.get(path)
+        found = self.found[path]
+        return stored is not None and stored.size == found.size and stored.modified == found.modified
+
     def add(self, device: str | None, ray: str | None) -> None:
-        changed = [path for path, stamp in self.found.items() if self.stored.get(path, ())[1:3] != stamp[:2]]
+        changed = [path for path in self.found if not self._is_unchanged(path)]
         self.report.unchanged = len(self.found) - len(changed)
-        known = {digest for digest, *_ in self.stored.values()}
-        old, copies, new = {}, {}, dict[str, str]()
-        for paths in in_batches("Reading", changed, 256):
+        known = {file.digest for file in self.stored.values()}
+        old: dict[str, str] = {}  # path to a digest that the library has
+        new: dict[str, str] = {}  # a digest that it lacks, to the first path with it
+        copies: dict[str, str] = {}  # each further path to such a digest
+        for paths in in_batches("Reading", changed, HASH_BATCH):
             for path, digest in zip(paths, parallel(_digest, paths), strict=True):
                 if isinstance(digest, PhotoError):
                     self.report.unreadable.append(str(digest))
@@ -137,25 +140,25 @@ class _Run:
                     old[path] = digest
                 elif new.setdefault(digest, path) != path:
                     copies[path] = digest
-        for some in chunks(old.items(), 20_000):
+        for some in chunks(old.items(), REUSE_BATCH):
             self._reuse(dict(some))
         # A row that was to be reused may since have been overwritten.
         self._encode([*new.values(), *(path for path in old if path not in self.written)], device, ray)
-        for some in chunks(copies.items(), 20_000):
+        for some in chunks(copies.items(), REUSE_BATCH):
             self._reuse(dict(some))
         self.report.unreadable += [f"{path} is a copy of an unreadable file." for path in copies.keys() - self.written]
         self.spoilt = [path for path in changed if path in self.stored and path not in self.written]
 
     def remove(self, prune: bool) -> None:
-        devices_seen = {self.stored[path][3] for path in self.found if path in self.stored}
+        devices_seen = {self.stored[path].device for path in self.found if path in self.stored}
         gone = set(self.spoilt)
         for root, files in self.by_root.items():
             prefix = str(root).rstrip(os.sep) + os.sep
-            for path, (*_, device) in self.stored.items():
+            for path, file in self.stored.items():
                 if path in self.found or not path.startswith(prefix) or os.path.exists(path):  # noqa: PTH110
                     continue
                 # A folder with no photos left looks just like the mount point of an unplugged drive.
-                if prune or (files and not _is_offline(path, device, devices_seen)):
+                if prune or (files and not _is_offline(path, file.device, devices_seen)):
                     gone.add(path)
                 else:
                     self.report.offline += 1

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-BLOCK_ELEMENTS = 20_000_000
+BLOCK_ELEMENTS = 20_000_000  # distances held in memory at once
+AXES_SAMPLE = 10_000  # vectors
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -11,7 +12,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def reduced(vectors: np.ndarray, width: int) -> np.ndarray:
     """Projected on the main axes of a sample. Uncentred, so that cosines stay as they were."""
-    sample = vectors[:: 1 + len(vectors) // 10_000]
+    sample = vectors[:: 1 + len(vectors) // AXES_SAMPLE]
     return vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -width:]
 
 
@@ -20,7 +21,9 @@ def neighbour_lists(vectors: np.ndarray, count: int, groups: np.ndarray | None =
     lists = np.full((len(vectors), count), -1, np.int32)
     for group in [None] if groups is None else np.unique(groups):
         rows = np.arange(len(vectors)) if groups is None else np.flatnonzero(groups == group)
-        members, width, step = unit(vectors[rows]), min(count, len(rows) - 1), 1 + BLOCK_ELEMENTS // max(len(rows), 1)
+        members = unit(vectors[rows])
+        width = min(count, len(rows) - 1)
+        step = 1 + BLOCK_ELEMENTS // max(len(rows), 1)
         for start in range(0, len(rows) if width > 0 else 0, step):
             distances = -members[start : start + step] @ members.T
             np.fill_diagonal(distances[:, start:], np.inf)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import lance
 import numpy as np
@@ -22,7 +22,13 @@ FORMAT_VERSION = 1
 ENCODER = f"{SIGLIP.name}@{SIGLIP.revision}"
 # Below this many rows an exact scan is fast enough.
 APPROXIMATE_FROM = 100_000
-PROBES, REFINE = 64, 3
+PROBES = 64  # partitions of the approximate index that a search reads
+REFINE = 3  # times as many rows as are wanted get their exact distance
+SAMPLES_A_PARTITION = 40  # vectors that the index learns each partition from
+INDEX_CACHE_BYTES = 2**30
+MAX_FRAGMENTS = 16  # each commit adds one, and many slow a scan down
+VALUES_A_FILTER = 5000
+KEEP_OLD_VERSIONS = timedelta(hours=1)  # for readers that still have one open
 
 SCHEMA = pa.schema(
     {
@@ -36,6 +42,13 @@ SCHEMA = pa.schema(
     },
     metadata={"askance.format": str(FORMAT_VERSION), "askance.encoder": ENCODER},
 )
+
+
+class StoredFile(NamedTuple):
+    digest: str
+    size: int
+    modified: int
+    device: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +87,7 @@ class Store:
             raise AskanceError(f"{self.folder} is not a library. Make one with `askance index FOLDER --library …`.")
         with self._explaining_failure("opened"):
             if self._opened is None or self._opened.version != self._opened.latest_version:
-                self._opened = lance.dataset(self._uri, index_cache_size_bytes=2**30)
+                self._opened = lance.dataset(self._uri, index_cache_size_bytes=INDEX_CACHE_BYTES)
         stored = {key.decode(): value.decode() for key, value in (self._opened.schema.metadata or {}).items()}
         if stored.get("askance.format") != str(FORMAT_VERSION):
             raise AskanceError(f"{self.folder} has format {stored.get('askance.format')}, which needs a newer askance.")
@@ -103,16 +116,18 @@ class Store:
             finally:
                 lock.release()
 
-    def files(self) -> dict[str, tuple[str, int, int, str]]:
-        """Path to digest, size, modification time and device."""
-        columns = self.table().to_table(columns=["path", "digest", "size", "modified", "device"]).to_pydict()
-        return {path: tuple(rest) for path, *rest in zip(*columns.values(), strict=True)}
+    def files(self) -> dict[str, StoredFile]:
+        """By path."""
+        columns = self.table().to_table(columns=["path", *StoredFile._fields]).to_pydict()
+        return {path: StoredFile(*rest) for path, *rest in zip(*columns.values(), strict=True)}
 
     def rows_with(self, digests: Sequence[str], columns: list[str]) -> dict[str, dict[str, Any]]:
-        if not digests:
-            return {}
-        rows = self.table().to_table(columns=["digest", *columns], filter=_among("digest", digests)).to_pylist()
-        return {row["digest"]: row for row in rows}
+        """One row for each of these digests that the library has."""
+        tables = (
+            self.table().to_table(columns=["digest", *columns], filter=_among("digest", some))
+            for some in chunks(digests, VALUES_A_FILTER)
+        )
+        return {row["digest"]: row for table in tables for row in table.to_pylist()}
 
     def paths_of(self, digest: str) -> list[str]:
         return self.table().to_table(columns=["path"], filter=_among("digest", [digest]))["path"].to_pylist()
@@ -126,19 +141,21 @@ class Store:
             lance.write_dataset(data, self.table(), mode="append")
 
     def remove(self, paths: Sequence[str]) -> None:
-        for some in chunks(paths, 5000):
+        for some in chunks(paths, VALUES_A_FILTER):
             self.table().delete(_among("path", some))
 
     def tidy(self) -> None:
         """Merges small commits, and keeps the approximate index up with the table."""
-        if len(self.table().get_fragments()) > 16:
+        if len(self.table().get_fragments()) > MAX_FRAGMENTS:
             self.table().optimize.compact_files()
         table = self.table()
         if table.has_index:
             table.optimize.optimize_indices()
         elif (count := table.count_rows()) >= APPROXIMATE_FROM:
-            table.create_index("vector", "IVF_SQ", metric="l2", num_partitions=math.isqrt(count), sample_rate=40)
-        self.table().cleanup_old_versions(timedelta(hours=1))
+            table.create_index(
+                "vector", "IVF_SQ", metric="l2", num_partitions=math.isqrt(count), sample_rate=SAMPLES_A_PARTITION
+            )
+        self.table().cleanup_old_versions(KEEP_OLD_VERSIONS)
 
     def nearest(self, vector: np.ndarray, count: int, exact: bool = False) -> list[Neighbour]:
         table = self.table()

@@ -10,9 +10,8 @@ import numpy as np
 from askance.errors import needs_extra
 from askance.inputs.photos import Photo
 from askance.inputs.progress import in_batches
-from askance.models.siglip import SIDE, SIGLIP, Siglip
+from askance.models.siglip import SIGLIP, Siglip
 from askance.runtime.cache import Cache, cache_key
-from askance.runtime.threads import parallel
 
 DEFAULT_ENCODER = SIGLIP.name
 
@@ -23,19 +22,10 @@ class Encoder(Protocol):
     def encode(self, photos: Sequence[Photo]) -> np.ndarray: ...
 
 
-class _SiglipVectors:
-    def __init__(self) -> None:
-        self._siglip = Siglip()
-        self.version = self._siglip.version
-
-    def encode(self, photos: Sequence[Photo]) -> np.ndarray:
-        return np.stack(parallel(lambda photo: self._siglip.see(photo.square(SIDE)).vector, photos))
-
-
 @cache
 def load_encoder(name: str) -> Encoder:
     if name == DEFAULT_ENCODER:
-        return _SiglipVectors()
+        return Siglip()
     with needs_extra("torch", name):
         from askance.models.hub_encoder import HubEncoder
     return HubEncoder(name)

@@ -1,11 +1,14 @@
 """SigLIP, the encoder behind the guard and the library."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from askance.inputs import copies
+from askance.inputs.photos import Photo
 from askance.models import blocks
 from askance.runtime.devices import choose_device
 from askance.runtime.graph import Graph
@@ -22,12 +25,17 @@ MERGES = {6: 140, 8: 88}
 
 
 @dataclass(frozen=True)
-class Sight:
-    """What one encoder pass sees in a photo."""
+class EncodedPhoto:
+    """What one encoder pass makes of a photo."""
 
+    pixels: np.ndarray  # (224, 224, 3), as the encoder got them
     vector: np.ndarray  # (768,), unit length
     regions: np.ndarray  # (88, 768), unit length, comparable with text as `vector` is
     tokens: np.ndarray  # (88, 768), the last layer's
+
+    @property
+    def thumbnail(self) -> bytes:
+        return copies.thumbnail(self.pixels)
 
 
 def _pool(g: Graph, tokens: str, sizes: str) -> list[str]:
@@ -74,9 +82,14 @@ class Siglip:
         self.vision = Network("siglip-vision", SIGLIP, _vision, device)
         self.text = Network("siglip-text", SIGLIP, _text, device)
 
-    def see(self, pixels: np.ndarray) -> Sight:
+    def encode_photo(self, photo: Photo) -> EncodedPhoto:
+        pixels = photo.square(SIDE)
         vector, regions, tokens = self.vision(pixels=pixels[None])
-        return Sight(vector[0, 0], regions[0], tokens[0])
+        return EncodedPhoto(pixels, vector[0, 0], regions[0], tokens[0])
+
+    def encode(self, photos: Sequence[Photo]) -> np.ndarray:
+        """Their vectors (photos, 768)."""
+        return np.stack(parallel(lambda photo: self.encode_photo(photo).vector, photos))
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
@@ -85,7 +98,7 @@ class Siglip:
         tokenizer.enable_padding(pad_id=1, pad_token="</s>", length=TEXT_LENGTH)
         return tokenizer
 
-    def read(self, phrases: list[str]) -> np.ndarray:
+    def encode_text(self, phrases: list[str]) -> np.ndarray:
         """Unit vectors (phrases, 768). The text tower only knows lower case, padded to 64 tokens."""
         encodings = self._tokenizer.encode_batch([phrase.lower() for phrase in phrases])
         return np.concatenate(parallel(lambda encoding: self.text(ids=np.array([encoding.ids]))[0], encodings))

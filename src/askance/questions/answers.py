@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Literal
 
 from askance.questions.lexicon import singular
+from askance.questions.synonyms import ANSWER_SYNONYMS
 
 Mode = Literal["official", "always-normalise"]
 
@@ -60,12 +61,6 @@ def vqa_accuracy(prediction: str, answers: Sequence[str], mode: Mode = "official
     return sum(min(1, (matches - (answer == prediction)) / 3) for answer in answers) / len(answers)
 
 
-_SYNONYMS = dict(
-    pair.split(":")
-    for pair in "grey:gray sofa:couch television:tv plane:airplane bike:bicycle doughnut:donut fridge:refrigerator "
-    "wooden:wood racquet:racket motorbike:motorcycle daytime:day nighttime:night inside:indoors outside:outdoors "
-    "indoor:indoors outdoor:outdoors cellphone:phone kid:child".split()
-)
 _FILLER = frozenset("is are was were it its it's there they this that of in on at and to be color colored".split())
 
 
@@ -86,7 +81,7 @@ def _gist(answer: str) -> set[str]:
     for n in reversed(range(len(words) - 1)):
         if f"{words[n]} {singular(words[n + 1])}" in ("hot dog", "teddy bear"):
             words[n : n + 2] = [words[n] + words[n + 1]]
-    return {_SYNONYMS.get(singular(word), singular(word)) for word in words if word not in _FILLER} or set(words)
+    return {ANSWER_SYNONYMS.get(singular(word), singular(word)) for word in words if word not in _FILLER} or set(words)
 
 
 @lru_cache(100_000)

@@ -1,6 +1,7 @@
 """COCO's 80 categories, and the everyday words for them."""
 
 from askance.questions.lexicon import IMITATIONS
+from askance.questions.synonyms import THING_SYNONYMS, word_table
 
 GROUPS = {
     "person": "person",
@@ -30,27 +31,12 @@ GROUP_OF = {as_noun(name): group for group, names in GROUPS.items() for name in 
 CATEGORIES = tuple(GROUP_OF)
 
 
-def _table(text: str) -> dict[str, str]:
-    rows = (row.strip().split(": ") for row in text.strip().split(";"))
-    return {word: category for category, words in rows for word in words.split(", ")}
-
-
-# Words for the very same things.
-SYNONYMS = _table(
-    """airplane: plane, aeroplane, airliner, jet, aircraft; couch: sofa; tv: television; donut: doughnut;
-    refrigerator: fridge; motorcycle: motorbike, motor bike; fire hydrant: hydrant; hot dog: hotdog;
-    tennis racket: racket, racquet, tennis racquet; cell phone: cellphone, mobile phone, smartphone, smart phone;
-    tie: necktie, neck tie; remote: remote control; traffic light: stoplight, stop light, traffic signal;
-    hair drier: hair dryer, blow dryer; surfboard: surf board; skateboard: skate board; handbag: purse;
-    wine glass: wine glasses, wineglass; mouse: computer mouse; laptop: laptop computer; cat: kitty, kitty cat;
-    person: human; teddy bear: teddy; cow: cattle; potted plant: houseplant; scissors: scissor; baseball bat: bat"""
-)
 # Words for some of a category's things: where one is there, so is the category.
-NARROWER = _table(
+NARROWER = word_table(
     """person: man, woman, boy, girl, child, kid, lady, guy, gentleman, player, skier, surfer, skateboarder,
     snowboarder, batter, catcher, umpire, rider, toddler, chef; cat: kitten; dog: puppy; horse: pony; sheep: lamb;
     cow: bull; bird: duck, pigeon, seagull, parrot, goose, swan; bear: polar bear; car: taxi; cup: mug;
-    boat: sailboat, ship, canoe; cake: cupcake""".replace(",\n    ", ", ")
+    boat: sailboat, ship, canoe; cake: cupcake"""
 )
 # Wider words: where the category is there, so are they.
 BROADER = {
@@ -73,14 +59,20 @@ BROADER = {
 
 
 def category_of(noun: str) -> str | None:
-    noun = SYNONYMS.get(noun, noun)
+    noun = THING_SYNONYMS.get(noun, noun)
     return noun if noun in GROUP_OF else NARROWER.get(noun)
+
+
+def group_mates(category: str) -> tuple[str, ...]:
+    """The categories that could be mistaken for this one, itself included."""
+    group = GROUP_OF[category]
+    return (category,) if group == "other" else tuple(name for name, its in GROUP_OF.items() if its == group)
 
 
 def wider_category(noun: str) -> str | None:
     """The category that a narrower word falls in: a puppy is a dog, and a water bottle a bottle."""
     head = noun.rpartition(" ")[2]
-    if SYNONYMS.get(noun, noun) in GROUP_OF or IMITATIONS.intersection(noun.split()[:-1]):
+    if THING_SYNONYMS.get(noun, noun) in GROUP_OF or IMITATIONS.intersection(noun.split()[:-1]):
         return None
     return category_of(noun) or category_of(head)
 

@@ -14,9 +14,10 @@ from askance.inputs.relevance_sets import read_statements
 from askance.inputs.visual_genome import read_scene_facts
 from askance.inputs.vqa import read_questions
 from askance.models.encoders import Gallery
-from askance.questions.categories import CATEGORIES, SYNONYMS, as_noun
+from askance.questions.categories import CATEGORIES, as_noun
 from askance.questions.lexicon import singular
 from askance.questions.premises import Claim, read_statement
+from askance.questions.synonyms import THING_SYNONYMS
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 HUMAN = "built from public labels"
@@ -49,7 +50,7 @@ class Corpus:
     @cached_property
     def column_of(self) -> dict[str, int]:
         columns = {noun: column for column, noun in enumerate(self.nouns)}
-        return {word: columns[same] for word, same in SYNONYMS.items() if same in columns} | columns
+        return {word: columns[same] for word, same in THING_SYNONYMS.items() if same in columns} | columns
 
     def path(self, photo: int) -> str:
         return self.gallery.photos[photo].name

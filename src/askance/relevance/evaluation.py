@@ -20,7 +20,8 @@ from askance.inputs.vqa import read_questions
 from askance.learning.metrics import Figure, balanced_accuracy, mean
 from askance.learning.sampling import fixed_sample
 from askance.models.encoders import Gallery
-from askance.questions.categories import SYNONYMS, as_noun
+from askance.questions.categories import as_noun
+from askance.questions.synonyms import THING_SYNONYMS
 from askance.questions.visual import is_held_out, visual_probability
 from askance.relevance.classifiers.rows import Rows
 from askance.relevance.classifiers.shortcuts import folds, question_only
@@ -172,4 +173,4 @@ DATASETS = ("vqa", "degraded", "qrpe", "repope", "vtfq", "statements", "visual")
 
 def _names(message: str, noun: str) -> bool:
     named = f" {message.partition(' in this photo')[0]} "
-    return any(f" {word} " in named for word in (noun, *(w for w, same in SYNONYMS.items() if same == noun)))
+    return any(f" {word} " in named for word in (noun, *(w for w, same in THING_SYNONYMS.items() if same == noun)))

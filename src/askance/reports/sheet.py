@@ -5,11 +5,11 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from askance.guard.results import FINE
+from askance.guard.sentences import FINE
 from askance.inputs.files import replacing
 from askance.inputs.photos import Photo
 from askance.learning.document import Document
-from askance.library.library import Explanation
+from askance.library.explaining import Explanation
 from askance.reports.page import write_page
 
 SUFFIXES = (".html", ".png")

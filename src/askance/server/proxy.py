@@ -9,7 +9,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from askance.errors import AskanceError, PhotoError
-from askance.guard.results import NOT_CHECKED, Check
+from askance.guard.asking import NOT_CHECKED
+from askance.guard.results import Check
 from askance.models.answerers import DEFAULT_MODEL
 from askance.server import chat
 from askance.server.access import Refusal

@@ -10,7 +10,8 @@ from askance.guard.asking import answer_pairs
 from askance.guard.guard import Guard
 from askance.guard.results import Answer, Check
 from askance.inputs.photos import Photo
-from askance.library.library import Explanation, Library
+from askance.library.explaining import Explanation
+from askance.library.library import Library
 from askance.models.answerers import ModelSource
 from askance.server.access import Refusal
 from askance.server.batching import Batcher

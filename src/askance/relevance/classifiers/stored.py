@@ -53,25 +53,24 @@ class Trained:
     classifier: Classifier
     shift: float
     calibration: Calibration
-    doubted: frozenset[str] | None  # the things that it learnt to doubt; None where a checkpoint does not say
-    gallery_of: GalleryMaker = Gallery
+    doubted: frozenset[str]  # the things that it learnt to doubt; none in a checkpoint from 0.1.0
 
     def can_judge(self, claims: Sequence[Claim]) -> bool:
         """On any other question its score is arbitrary, and would stop fair ones far over the budget."""
-        return self.doubted is None or not self.doubted.isdisjoint(_things(claims))
+        return not self.doubted.isdisjoint(_things(claims))
 
     def predict(self, rows: Rows) -> np.ndarray:
         return expit(all_log_odds(self.classifier.predict(rows)) - self.shift)
 
-    def relevance(self, pairs: Sequence[tuple[Photo, str]]) -> np.ndarray:
+    def relevance(self, pairs: Sequence[tuple[Photo, str]], gallery_of: GalleryMaker) -> np.ndarray:
         index = {photo: row for row, photo in enumerate(dict.fromkeys(photo for photo, _ in pairs))}
         triples = ((index[photo], text, True) for photo, text in pairs)
-        return self.predict(Rows.of(self.gallery_of(list(index)), triples))
+        return self.predict(Rows.of(gallery_of(list(index)), triples))
 
     def save(self, path: Path) -> None:
         model = self.classifier
         config = {"name": model.name, "settings": asdict(model.settings), "learnt": model.learnt, "shift": self.shift}
-        config |= {"fair": asdict(self.calibration)} | ({"doubted": sorted(self.doubted)} if self.doubted else {})
+        config |= {"fair": asdict(self.calibration), "doubted": sorted(self.doubted)}
         save_checkpoint(path, "relevance", model.arrays(), config)
 
 
@@ -90,10 +89,10 @@ def train_classifier(
     return Trained(classifier, shift, Calibration.fit(fair[:: 1 + len(fair) // 5000].tolist()), _doubted(train))
 
 
-def load_classifier(path: Path, gallery_of: GalleryMaker = Gallery) -> Trained:
+def load_classifier(path: Path) -> Trained:
     arrays, config = load_checkpoint(path, "relevance")
     classifier = CLASSIFIERS[config["name"]](config["name"], ClassifierSettings(**config["settings"]))
     classifier.learnt = config["learnt"]
     classifier.restore(arrays)
-    doubted = frozenset(config["doubted"]) if "doubted" in config else None
-    return Trained(classifier, config["shift"], Calibration(**config["fair"]), doubted, gallery_of)
+    doubted = frozenset(config.get("doubted", ()))
+    return Trained(classifier, config["shift"], Calibration(**config["fair"]), doubted)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from askance.counterexamples.examples import mined_examples
-from askance.guard.verifier import Verifier
+from askance.guard.weights import GuardWeights
 from askance.inputs import relevance_sets as sets
 from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
@@ -44,7 +44,7 @@ def _neighbour_tests(tests: list[Test], limit: int) -> Iterator[Test]:
 
 def public_tests(data: DataFolder, limit: int) -> list[Test]:
     """On test photos only, and none that the shipped guard was trained or calibrated on."""
-    used = set(Verifier().w["trained_on"].tolist())
+    used = set(GuardWeights().tensors["trained_on"].tolist())
     path = {id_: str(data.photos[id_]) for id_, split in data.split.items() if split == "test" and id_ not in used}
     questions = [row for row in read_questions(data) if row.image_id in path]
     partners, by_id = read_complements(data), {row.question_id: row for row in questions if row.version == 2}

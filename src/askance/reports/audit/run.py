@@ -9,6 +9,7 @@ from askance.errors import AskanceError
 from askance.guard.guard import Guard
 from askance.inputs.files import write_json
 from askance.inputs.folder import DataFolder
+from askance.inputs.journal import Journal
 from askance.inputs.progress import say
 from askance.inputs.tables import write_rows
 from askance.learning.metrics import flat
@@ -101,7 +102,7 @@ def audit(
             row
             | {"score": mark(row)}
             | (verdicts.get(row["test"], unjudged) if row["variant"] == "asked" else unjudged)
-            for row in run_model(model, tests, output / "replies.jsonl")
+            for row in run_model(model, tests, Journal(output / "replies.jsonl"))
         ]
         for name, model in answerers.items()
     }

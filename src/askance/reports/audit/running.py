@@ -1,19 +1,16 @@
 """Puts an audit's tests to a model, and to the guard."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from askance.errors import AskanceError, ModelError
 from askance.guard.guard import Guard
+from askance.inputs.journal import Journal
 from askance.inputs.photos import Photo
 from askance.inputs.progress import in_batches
-from askance.inputs.tables import to_json
 from askance.models.answerers import Model
 from askance.questions.probes import existence_question
 from askance.reports.audit.cases import FALSE, Test
@@ -52,16 +49,9 @@ def _photo(image: str) -> Photo:
     return Photo(np.full((224, 224, 3), 128, np.uint8) if image == BLANK else image)
 
 
-def _read_journal(journal: Path) -> dict[str, dict[str, Any]]:
-    done = {}
-    for line in journal.read_bytes().splitlines() if journal.exists() else []:
-        with suppress(ValueError):  # a line that a kill cut short
-            entry = json.loads(line)
-            done[entry.pop("key")] = entry
-    return done
-
-
-def _ask(model: Model, calls: list[Call], done: dict[str, dict[str, Any]], journal: Any) -> dict[Call, dict[str, Any]]:
+def _ask(
+    model: Model, calls: list[Call], done: dict[str, dict[str, Any]], journal: Journal
+) -> dict[Call, dict[str, Any]]:
     photos, outcomes, keys = {call.image: _photo(call.image) for call in calls}, {}, {}
     for call in calls:
         keys[call] = cache_key(model.name, model.version, photos[call.image].digest, call.prompt, call.candidate)
@@ -78,21 +68,20 @@ def _ask(model: Model, calls: list[Call], done: dict[str, dict[str, Any]], journ
         known = call.candidate and reply.probabilities is not None
         chance = float(reply.probabilities[candidates.index(call.candidate)]) if known else None  # type: ignore[index]
         outcomes[call] = {"reply": reply.answer, "confidence": reply.confidence, "probability": chance}
-        journal.write("\n" + to_json(outcomes[call] | {"key": keys[call]}))
-    journal.flush()
+    journal.add(outcomes[call] | {"key": keys[call]} for call in wanted if "error" not in outcomes[call])
     return outcomes
 
 
-def run_model(model: Model, tests: list[Test], journal: Path) -> list[dict[str, Any]]:
+def run_model(model: Model, tests: list[Test], journal: Journal) -> list[dict[str, Any]]:
     """One row for each call. Replies go to `journal`, so a later run only repeats what failed or changed."""
     suffix = "" if getattr(model.answerer, "answers_briefly", False) else BRIEFLY
-    calls, done = list(_calls(tests, suffix)), _read_journal(journal)
+    calls = list(_calls(tests, suffix))
+    done = {entry.pop("key"): entry for entry in journal.entries()}
     outcomes: dict[Call, dict[str, Any]] = {}
-    with journal.open("a", encoding="utf-8") as file:
-        for batch in in_batches(f"Asking {model.name}", sorted(calls, key=lambda call: call.image), 24):
-            outcomes |= _ask(model, batch, done, file)
-            if len(outcomes) >= min(GIVE_UP_AFTER, len(calls)) and all("error" in one for one in outcomes.values()):
-                raise ModelError(f"Every call to {model.name} failed. {outcomes[batch[-1]]['error']}")
+    for batch in in_batches(f"Asking {model.name}", sorted(calls, key=lambda call: call.image), 24):
+        outcomes |= _ask(model, batch, done, journal)
+        if len(outcomes) >= min(GIVE_UP_AFTER, len(calls)) and all("error" in one for one in outcomes.values()):
+            raise ModelError(f"Every call to {model.name} failed. {outcomes[batch[-1]]['error']}")
     empty = dict.fromkeys(("reply", "confidence", "probability", "error"))
     return [
         {"model": model.name, **asdict(tests[c.test]), "test": c.test, "variant": c.variant} | empty | outcomes[c]

@@ -1,0 +1,74 @@
+"""What the guard has found out about a question and a photo, and the stages that add to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from askance.errors import AskanceError
+from askance.guard.budget import NEVER
+from askance.guard.features import PhotoFeatures
+from askance.guard.legibility import PhotoProblem
+from askance.inputs.photos import Photo
+from askance.learning.odds import sigmoid
+from askance.questions.premises import Claim
+
+HOLDS_FROM = 0.7  # the probability from which a premise is said to hold
+
+TextProblem = Literal["not English", "not visual"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The evidence on one premise."""
+
+    claim: Claim
+    logit: float = 0.0  # log odds that it holds, from even odds
+    margin: float = NEVER  # it is called false when this is below the budget's threshold
+    reliable: bool = True  # whether it may be said to hold
+    instead: str = ""  # the thing, or the colour, that is clearly there in its place
+
+    @property
+    def holds(self) -> bool:
+        return self.reliable and sigmoid(self.logit) >= HOLDS_FROM
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`Guard.decide` cuts this at any budget, with no inference."""
+
+    question: str
+    relevance: float = 0.0
+    findings: tuple[Finding, ...] = ()
+    asked: tuple[str, ...] = ()  # things named but not assumed, like the dog of "Is there a dog?"
+    features: PhotoFeatures | None = None  # set once the premises have been weighed against a legible photo
+    question_margin: float = NEVER  # doubt of the question as a whole, which may have no premise to blame
+    text_problem: TextProblem | None = None
+    photo_problem: PhotoProblem | None = None
+    error: AskanceError | None = None
+
+    @property
+    def claims(self) -> list[Claim]:
+        return [finding.claim for finding in self.findings]
+
+    @property
+    def margin(self) -> float:
+        """The question is stopped when this is below the budget's threshold."""
+        return min([self.question_margin, *(finding.margin for finding in self.findings)])
+
+    def failed(self, error: AskanceError) -> "Evidence":
+        return Evidence(self.question, error=error)
+
+
+Rows = Sequence[tuple[Photo, Evidence]]
+
+
+class Stage(Protocol):
+    """Takes a photo and the evidence so far, and gives evidence. All stages keep their margins on one scale."""
+
+    def wants(self, evidence: Evidence) -> bool:
+        """Whether this stage could add anything. Other rows pass it by."""
+        ...
+
+    def examine(self, rows: Rows) -> list[Evidence]:
+        """New evidence for each row. A row that fails gets `evidence.failed(error)`, and spoils no other."""
+        ...
