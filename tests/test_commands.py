@@ -104,7 +104,7 @@ def test_calibrate_stops_fewer_of_a_users_questions(run, guard, photos, tmp_path
     assert "at least 25" in run("calibrate", *common, "--output", tmp_path / "mine.json", expect=1)
     assert "stops 100.0%" in run("calibrate", *common, "--output", tmp_path / "mine.json", "--budget", "0.2")
     run("check", *common, "--output", tmp_path / "out.jsonl", "--guard", tmp_path / "mine.json")
-    assert sum(row["verdict"] != "ok" for row in lines(tmp_path / "out.jsonl")) <= 2
+    assert sum(row["verdict"] != "ok" for row in lines(tmp_path / "out.jsonl")) in (1, 2)
 
 
 def test_eval_reports_each_set_beside_the_question_alone(run, data):

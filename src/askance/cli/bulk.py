@@ -1,7 +1,6 @@
 """Bulk runs: one row out for each row in, streamed, and resumed after a kill."""
 
 import hashlib
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,31 +14,39 @@ from filelock import FileLock, Timeout
 
 from askance.cli.jobs import Job, JobSettings
 from askance.errors import AskanceError
+from askance.inputs.journal import Journal
+from askance.inputs.outputs import check_output
 from askance.inputs.progress import progress, say
-from askance.inputs.tables import Row, chunks, column_types, read_rows, table_format, to_json, write_rows
+from askance.inputs.tables import Row, chunks, column_types, read_rows, table_format, write_rows
 from askance.runtime.cache import cache_key
 from askance.runtime.cluster import run_batches
 
-BATCH = {"check": 48, "ask": 24, "explain": 4}
+BATCH = {"check": 48, "ask": 24, "explain": 4}  # rows; a few seconds' work each
+RUN_ID_LENGTH = 12
+NOT_TEXT = 0  # stands for a question of any other type, which JSON might not carry to a worker
 
 
-def _request(row: Row, photos: Path) -> dict[str, Any]:
-    image, question, answer = row.get("image"), row.get("question"), row.get("answer")
+def _job_row(row: Row, photos: Path) -> dict[str, Any]:
+    image = row.get("image")
     if row.problem or not isinstance(image, str | None):
         return {"problem": row.problem or "The image must be a path."}
+    question = row.get("question")
+    answer = row.get("answer")
     if isinstance(answer, bool):
         answer = "yes" if answer else "no"
     return {
         "image": image and str(photos / image.strip()),
-        "question": question if isinstance(question, str | None) else 0,
+        "question": question if isinstance(question, str | None) else NOT_TEXT,
         "answer": None if answer is None else str(answer),
     }
 
 
-def _survey(source: Path) -> tuple[int, list[str]]:
+def _count_and_columns(source: Path) -> tuple[int, list[str]]:
     """Reads the input through once, so that a fault in its form shows before any work is done."""
-    count, columns = 0, {}
-    for count, row in enumerate(read_rows(source), 1):  # noqa: B007
+    count = 0
+    columns: dict[str, None] = {}
+    for row in read_rows(source):
+        count += 1
         columns.update(dict.fromkeys(row.values))
     names = {name.strip().lower() for name in columns}
     if count and "question" not in names:
@@ -50,85 +57,116 @@ def _survey(source: Path) -> tuple[int, list[str]]:
     return count, list(columns)
 
 
-def _finished_rows(journal: Path) -> int:
-    """Cuts off a line that a kill left half written."""
-    count = length = 0
-    with journal.open("a+b") as file:
-        file.seek(0)
-        for line in file:
-            if not line.endswith(b"}\n") or b"\0" in line:
-                break
-            count, length = count + 1, length + len(line)
-        file.truncate(length)
-    return count
+def _finished(journal: Journal) -> Iterator[dict[str, Any]]:
+    """The results from the first row on. Those after a damaged one are passed over, and done again."""
+    expected = 0
+    for entry in journal.entries():
+        if entry.pop("row", None) == expected:
+            expected += 1
+            yield entry
 
 
 def _result_types() -> dict[str, Any]:
     import pyarrow as pa
 
-    text, number = pa.string(), pa.float64()
-    premise = pa.struct({"text": text, "order": pa.int64(), "probability": number, "status": text})
-    example = pa.struct({"image": text, "score": number, "answer": text})
-    lists = {"premises": pa.list_(premise), "counterexamples": pa.list_(example)}
-    return {"verdict": text, "message": text, "answer": text, "relevance": number, "confidence": number, **lists}
+    text = pa.string()
+    number = pa.float64()
+    return {
+        "verdict": text,
+        "message": text,
+        "relevance": number,
+        "premises": pa.list_(pa.struct({"text": text, "order": pa.int64(), "probability": number, "status": text})),
+        "answer": text,
+        "confidence": number,
+        "counterexamples": pa.list_(pa.struct({"image": text, "score": number, "answer": text})),
+    }
 
 
-def _write(settings: JobSettings, source: Path, columns: list[str], journal: Path, output: Path) -> Counter[str]:
-    added = [part.name for part in fields(settings.result_type) if part.repr]
-    renamed = {name: name for name in columns}
-    for name in (name for name in columns if name.lower() in added):
-        while renamed[name].lower() in added or renamed[name] in columns:
-            renamed[name] = f"input_{renamed[name]}"
-    verdicts: Counter[str] = Counter()
+def _is_worth_keeping(output: Path) -> bool:
+    """Anything is, but an empty file or an earlier run's table of errors alone."""
+    if not output.exists() or not output.stat().st_size:
+        return False
+    try:
+        return any(row.get("verdict") != "error" for row in read_rows(output, key="verdict"))
+    except AskanceError:
+        return True
 
-    def joined() -> Iterator[dict[str, Any]]:
-        with journal.open("rb") as lines:
-            for row, result in zip(read_rows(source), map(json.loads, lines), strict=True):
+
+class BulkRun:
+    def __init__(self, settings: JobSettings, source: Path, photos: Path | None, output: Path, ray: str | None) -> None:
+        table_format(output)
+        self._count, self._columns = _count_and_columns(source)
+        check_output(output, [source, *settings.files()])
+        if photos and not photos.is_dir():
+            raise AskanceError(f"{photos} is not a folder.")
+        self._settings = settings
+        self._source = source
+        self._photos = (photos or Path()).absolute()
+        self._output = output
+        self._ray = ray
+
+    def _run_id(self) -> str:
+        """From the input and the settings, so that no other run can resume from this one's journal."""
+        with self._source.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        return cache_key(content, str(self._photos), asdict(self._settings), self._settings.versions())[:RUN_ID_LENGTH]
+
+    def _finish_rows(self, journal: Journal) -> None:
+        if done := sum(1 for _ in _finished(journal)):
+            say(f"Resuming after {done:,} of {self._count:,} rows.")
+        settings = self._settings.with_absolute_paths() if self._ray else self._settings
+        rows = (_job_row(row, self._photos) for row in islice(read_rows(self._source), done, None))
+        with progress(settings.command, self._count, done) as advance:
+            for results in run_batches(partial(Job, settings), chunks(rows, BATCH[settings.command]), self._ray):
+                journal.add({"row": number} | result for number, result in enumerate(results, done))
+                done += len(results)
+                advance(len(results))
+
+    def _spare_a_good_output(self, journal: Journal) -> None:
+        all_failed = self._count and all(result["verdict"] == "error" for result in _finished(journal))
+        if all_failed and _is_worth_keeping(self._output):
+            cause = next(_finished(journal))["message"]
+            journal.path.unlink()  # so that the next run tries them again
+            raise AskanceError(f"Every row failed, so {self._output} was left as it was. The first: {cause}")
+
+    def _write(self, journal: Journal) -> Counter[str]:
+        added = [part.name for part in fields(self._settings.result_type) if part.repr]
+        renamed = {name: name for name in self._columns}
+        for name in (name for name in self._columns if name.lower() in added):
+            while renamed[name].lower() in added or renamed[name] in self._columns:
+                renamed[name] = f"input_{renamed[name]}"
+        verdicts: Counter[str] = Counter()
+
+        def joined() -> Iterator[dict[str, Any]]:
+            for row, result in zip(read_rows(self._source), _finished(journal), strict=True):
                 verdicts[result["verdict"]] += 1
                 yield {renamed[name]: value for name, value in row.values.items()} | result
 
-    header: list[str] | dict[str, Any] = [*renamed.values(), *added]
-    if table_format(output) == "parquet":
-        kept, new = column_types(source), _result_types()
-        header = {renamed[name]: kept[name] for name in columns} | {name: new[name] for name in added}
-    write_rows(output, joined(), header)
-    return verdicts
+        header: list[str] | dict[str, Any] = [*renamed.values(), *added]
+        if table_format(self._output) == "parquet":
+            input_types = column_types(self._source)
+            header = {renamed[name]: input_types[name] for name in self._columns}
+            header |= {name: _result_types()[name] for name in added}
+        write_rows(self._output, joined(), header)
+        return verdicts
 
-
-def run_bulk(settings: JobSettings, source: Path, photos: Path | None, output: Path, ray: str | None) -> Counter[str]:
-    """Results collect in a journal named after the input and settings, so no other run can resume from it."""
-    table_format(output)
-    count, columns = _survey(source)
-    if output.is_dir() or (output.exists() and output.samefile(source)):
-        raise AskanceError(f"The output {output} must be a file other than the input.")
-    if photos and not photos.is_dir():
-        raise AskanceError(f"{photos} is not a folder.")
-    photos = (photos or Path()).absolute()
-    if ray:
-        settings = settings.with_absolute_paths()
-    with source.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
-    run = cache_key(content, str(photos), asdict(settings), settings.versions())[:12]
-    output.parent.mkdir(parents=True, exist_ok=True)
-    journal, lock = (output.with_name(f"{output.name}.{run}.{kind}") for kind in ("partial", "lock"))
-    try:
-        with FileLock(lock, timeout=0):
-            if done := _finished_rows(journal):
-                say(f"Resuming after {done:,} of {count:,} rows.")
-            requests = (_request(row, photos) for row in islice(read_rows(source), done, None))
-            try:
-                with journal.open("a", encoding="utf-8") as lines, progress(settings.command, count, done) as advance:
-                    for results in run_batches(partial(Job, settings), chunks(requests, BATCH[settings.command]), ray):
-                        lines.writelines(to_json(result) + "\n" for result in results)
-                        lines.flush()
-                        advance(len(results))
-            finally:
-                if count and not journal.stat().st_size:
-                    journal.unlink()
-                    lock.unlink(missing_ok=True)
-            verdicts = _write(settings, source, columns, journal, output)
-            journal.unlink()
-    except Timeout:
-        raise AskanceError(f"Another run is already writing {output}.") from None
-    lock.unlink(missing_ok=True)
-    return verdicts
+    def run(self) -> Counter[str]:
+        """Gives the count of each verdict."""
+        self._output.parent.mkdir(parents=True, exist_ok=True)
+        stem = f"{self._output}.{self._run_id()}"
+        journal = Journal(Path(f"{stem}.partial"))
+        lock = FileLock(f"{stem}.lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise AskanceError(f"Another run is already writing {self._output}.") from None
+        try:
+            self._finish_rows(journal)
+            self._spare_a_good_output(journal)
+            verdicts = self._write(journal)
+            journal.path.unlink(missing_ok=True)
+            return verdicts
+        finally:
+            lock.release()
+            if not journal.path.exists():
+                Path(lock.lock_file).unlink(missing_ok=True)

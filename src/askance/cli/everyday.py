@@ -1,8 +1,9 @@
 """The commands for using askance on photos."""
 
 import os
+import shlex
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, NoReturn
 
 from typer import Argument, Exit, Option
 
@@ -11,38 +12,48 @@ from askance.cli.printing import print_result, printable
 from askance.errors import AskanceError, needs_extra
 from askance.inputs.progress import say
 
+if TYPE_CHECKING:
+    from askance.cli.jobs import JobSettings
 
-def _run_bulk(settings: Any, source: Path, photos: Path | None, output: Path | None, ray: str | None) -> None:
-    from askance.cli.bulk import run_bulk
 
-    if output is None:
+class BulkOptions(NamedTuple):
+    source: Path | None
+    photos: Path | None
+    output: Path | None
+    ray: str | None
+
+
+def _run_bulk(settings: "JobSettings", source: Path, bulk: BulkOptions) -> NoReturn:
+    from askance.cli.bulk import BulkRun
+
+    if bulk.output is None:
         raise AskanceError("--input needs --output.")
-    verdicts = run_bulk(settings, source, photos, output, ray)
+    verdicts = BulkRun(settings, source, bulk.photos, bulk.output, bulk.ray).run()
     counts = ", ".join(f"{count:,} {verdict.replace('_', ' ')}" for verdict, count in verdicts.most_common())
-    say(printable(f"Wrote {verdicts.total():,} rows to {output}{': ' if counts else ''}{counts}."))
+    say(printable(f"Wrote {verdicts.total():,} rows to {bulk.output}{': ' if counts else ''}{counts}."))
     raise Exit(1 if verdicts["error"] else 0)
 
 
 def _run(
+    settings: "JobSettings",
     photo: str | None,
     questions: list[str] | None,
     as_json: bool,
-    bulk: tuple[Path | None, Path | None, Path | None, str | None],
+    bulk: BulkOptions,
     answer: str | None = None,
-    **chosen: Any,
 ) -> Any:
-    from askance.cli.jobs import Job, JobSettings
+    """Prints the results and gives them. A bulk run, or any error, exits instead."""
+    from askance.cli.jobs import Job
     from askance.inputs.photos import Photo
     from askance.inputs.tables import to_json
 
-    settings, (source, *others) = JobSettings(**chosen), bulk
-    if source and (photo or answer):
+    if bulk.source and (photo or answer):
         raise AskanceError("Give a photo and questions, or --input, but not both.")
-    if source:
-        _run_bulk(settings, source, *bulk[1:])
+    if bulk.source:
+        _run_bulk(settings, bulk.source, bulk)
     if not photo or not questions:
         raise AskanceError("Give a photo and at least one question, or --input and --output.")
-    if any(others):
+    if any(bulk):
         raise AskanceError("--photos, --output and --ray go with --input. To save these results, use --json.")
     loaded = Photo(photo)
     results = Job(settings).run([(loaded, question, answer) for question in questions])
@@ -73,10 +84,12 @@ def check(
     device: o.Device = None,
 ) -> None:
     """Say whether questions apply to a photo, and name any false premise."""
-    chosen = {"guard": guard, "budget": budget, "careful": careful, "model": model, "device": device}
+    from askance.cli.jobs import JobSettings
+
     if model and not careful:
         raise AskanceError("`check` uses --model only with --careful.")
-    _run(photo, questions, as_json, (source, photos, output, ray), None, command="check", **chosen)
+    settings = JobSettings("check", guard=guard, budget=budget, careful=careful, model=model, device=device)
+    _run(settings, photo, questions, as_json, BulkOptions(source, photos, output, ray))
 
 
 def ask(
@@ -95,8 +108,12 @@ def ask(
     device: o.Device = None,
 ) -> None:
     """Answer the questions that apply to a photo."""
-    chosen = {"guard": guard, "budget": budget, "careful": careful, "model": model, "device": device}
-    _run(photo, questions, as_json, (source, photos, output, ray), None, command="ask", guarded=not no_guard, **chosen)
+    from askance.cli.jobs import JobSettings
+
+    settings = JobSettings(
+        "ask", guard=guard, budget=budget, careful=careful, guarded=not no_guard, model=model, device=device
+    )
+    _run(settings, photo, questions, as_json, BulkOptions(source, photos, output, ray))
 
 
 def explain(
@@ -116,17 +133,17 @@ def explain(
     device: o.Device = None,
 ) -> None:
     """Show look-alike photos from a library where the answer changes."""
+    from askance.cli.jobs import JobSettings
     from askance.inputs.photos import Photo
-    from askance.reports.sheet import SUFFIXES, write_sheet
+    from askance.library.store import Store
+    from askance.reports.sheet import check_sheet, write_sheet
 
+    settings = JobSettings("explain", guard=guard, model=model, library=library, top=top, scorer=scorer, device=device)
     sheet = None if source else output
-    if sheet and sheet.suffix.lower() not in SUFFIXES:
-        raise AskanceError(f"The sheet {sheet} must end in .html or .png.")
-    if sheet and photo and sheet.resolve() == Path(photo).resolve():
-        raise AskanceError("The sheet would overwrite the photo.")
-    chosen = {"library": library, "top": top, "scorer": scorer, "model": model, "guard": guard, "device": device}
-    bulk = (source, photos, None if sheet else output, ray)
-    results = _run(photo, None if question is None else [question], as_json, bulk, answer, command="explain", **chosen)
+    if sheet:
+        check_sheet(sheet, [photo, *settings.files()], Store(library))
+    bulk = BulkOptions(source, photos, None if sheet else output, ray)
+    results = _run(settings, photo, None if question is None else [question], as_json, bulk, answer)
     if sheet and photo and question:
         write_sheet(sheet, Photo(photo), question, results[0])
 
@@ -165,9 +182,9 @@ def calibrate(
     """Fit the guard's false-alarm budget to your own fair questions."""
     from askance.guard.calibrating import calibrate_on_table
     from askance.guard.guard import Guard
+    from askance.inputs.outputs import check_output
 
-    if output.resolve() == source.resolve():
-        raise AskanceError("The output would overwrite the input.")
+    check_output(output, [source])
     calibration, before, after = calibrate_on_table(Guard(device=device), source, photos or Path(), budget)
     calibration.save(output)
     print(f"Of your {calibration.count:,} questions, the shipped guard stops {before:.1%} and this one {after:.1%}.")
@@ -198,25 +215,9 @@ def serve(
 
 def demo(folder: Annotated[Path, Argument(help="Where to put the photos.")] = Path("demo-photos")) -> None:
     """Copy a few public-domain photos to a folder, and check three questions about one."""
-    import shlex
-    import shutil
-    from importlib.resources import files
+    from askance.cli.demo import QUESTIONS, copy_photos
 
-    with needs_extra("demo", "The demo"):
-        samples = Path(str(files("skimage"))) / "data"
-    folder.mkdir(parents=True, exist_ok=True)
-    names = {
-        "coffee.png": "coffee.png",
-        "cat.png": "chelsea.png",
-        "astronaut.png": "astronaut.png",
-        "rocket.jpg": "rocket.jpg",
-    }
-    for name, original in names.items():
-        if not (folder / name).exists():
-            shutil.copyfile(samples / original, folder / name)
-    photo, questions = (
-        str(folder / "coffee.png"),
-        ["What color is the dog's collar?", "Is there a dog?", "Who wrote Hamlet?"],
-    )
-    print("$ askance check", shlex.quote(photo), *(f'"{question}"' for question in questions), flush=True)
-    check(photo, questions)
+    copy_photos(folder)
+    photo = str(folder / "coffee.png")
+    print("$ askance check", shlex.quote(photo), *(f'"{question}"' for question in QUESTIONS), flush=True)
+    check(photo, QUESTIONS)

@@ -6,23 +6,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from askance.cli.options import model_files
 from askance.errors import AskanceError
 from askance.guard.asking import answer_pairs, unchecked
 from askance.guard.guard import Guard
 from askance.guard.results import Answer, Check
 from askance.inputs.files import WEIGHTS
 from askance.inputs.photos import Photo
-from askance.library.scorers import NAMES as SCORER_NAMES
-from askance.models.answerers import DEFAULT_MODEL, load_answerer
+from askance.library import scorers
+from askance.models.answerers import DEFAULT_MODEL, Model, load_answerer
 
-Request = tuple[Photo | None, str, str | None]
+if TYPE_CHECKING:  # Lance is slow to import, and only `explain` needs it
+    from askance.library.library import Library
 
 
 @dataclass(frozen=True)
 class JobSettings:
-    command: str
+    command: Literal["check", "ask", "explain"]
     guard: str | None = None
     budget: float | None = None
     careful: bool = False
@@ -41,22 +43,23 @@ class JobSettings:
 
         return Explanation
 
+    def files(self) -> list[Path]:
+        """Those that the settings name, apart from the library."""
+        return model_files(self.guard, self.model, self.scorer)
+
     def with_absolute_paths(self) -> "JobSettings":
-        """For workers, whose current folder is another. A model or scorer that names no file is a name."""
+        """For workers, whose current folder is another."""
         paths = {"guard": self.guard, "library": self.library}
-        if self.model and os.path.exists(self.model):  # noqa: PTH110
+        if self.model and os.path.exists(self.model):  # noqa: PTH110  (a long name makes Path.exists raise)
             paths["model"] = self.model
-        if self.scorer not in SCORER_NAMES:
+        if self.scorer not in scorers.NAMES:
             paths["scorer"] = self.scorer
         absolute: dict[str, Any] = {name: str(Path(path).absolute()) for name, path in paths.items() if path}
         return replace(self, **absolute)
 
     def versions(self) -> list[Any]:
         """What else the results depend on: the release, the endpoint, and the files that the settings name."""
-        named = [Path(name) for name in (self.guard, self.model, self.scorer) if name]
-        if self.model and self.model.startswith("python:"):
-            named.append(Path(self.model.split(":")[1].replace(".", "/") + ".py"))
-        files = [*WEIGHTS.iterdir(), *(file for path in named for file in (path, *path.glob("*")) if file.is_file())]
+        files = [*WEIGHTS.iterdir(), *self.files()]
         if self.library:
             files += Path(self.library).glob("photos.lance/_versions/*.manifest")
         stamps = sorted((str(file.absolute()), file.stat().st_size, file.stat().st_mtime_ns) for file in files)
@@ -69,7 +72,7 @@ class Job:
         self.settings = settings
 
     @cached_property
-    def _model(self) -> Any:
+    def _model(self) -> Model:
         return load_answerer(self.settings.model or DEFAULT_MODEL, self.settings.device)
 
     @cached_property
@@ -79,19 +82,22 @@ class Job:
         return Guard(settings.guard, budget=settings.budget, careful=careful, device=settings.device)
 
     @cached_property
-    def _library(self) -> Any:
+    def _library(self) -> "Library":
         from askance.library.library import Library
 
         return Library(self.settings.library or "", guard=self._guard)
 
-    def run(self, requests: Sequence[Request]) -> Sequence[Check]:
-        settings, pairs = self.settings, [(photo, question) for photo, question, _ in requests]
+    def run(self, rows: Sequence[tuple[Photo | None, str, str | None]]) -> Sequence[Check]:
+        """Each row is a photo, a question, and an answer to explain."""
+        settings = self.settings
         if settings.command == "explain":
-            return self._library.explain_rows(requests, settings.top, settings.scorer, settings.model)
+            return self._library.explain_rows(rows, settings.top, settings.scorer, settings.model)
+        pairs = [(photo, question) for photo, question, _ in rows]
         checks = self._guard.check_pairs(pairs) if settings.guarded else unchecked(pairs)
         return checks if settings.command == "check" else answer_pairs(self._model, pairs, checks)
 
     def __call__(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The same for a bulk run, whose rows and results are JSON."""
         usable = [row for row in rows if "problem" not in row]
         photos = {row["image"]: Photo(row["image"]) for row in usable if row["image"]}
         results = iter(self.run([(photos.get(row["image"]), row["question"], row["answer"]) for row in usable]))

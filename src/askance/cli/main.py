@@ -19,14 +19,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (everyday.check, everyday.ask, everyday.index, everyday.explain, everyday.serve, everyday.calibrate):
-    app.command()(command)
+app.command()(everyday.check)
+app.command()(everyday.ask)
+app.command()(everyday.index)
+app.command()(everyday.explain)
+app.command()(everyday.serve)
+app.command()(everyday.calibrate)
 app.command()(everyday.demo)
-for command in (research.audit, research.train, research.download):  # type: ignore[assignment]
-    app.command()(command)
+app.command()(research.audit)
+app.command()(research.train)
+app.command()(research.download)
 app.command("eval")(research.evaluate)
-app.add_typer(research.mine, name="mine")
 app.command()(research.reproduce)
+app.add_typer(research.mine, name="mine")
 
 
 def _show_version(wanted: bool) -> None:

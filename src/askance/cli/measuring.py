@@ -3,20 +3,25 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+from askance.cli.options import model_files
 from askance.cli.printing import print_table
 from askance.counterexamples.evaluation import vqa_accuracies, vqa_results
 from askance.errors import AskanceError
 from askance.guard.guard import Guard
 from askance.inputs.files import write_text
 from askance.inputs.folder import DataFile, DataFolder
+from askance.inputs.outputs import check_output
 from askance.inputs.progress import say
-from askance.inputs.vqa import read_all_questions, read_questions
+from askance.inputs.vqa import VqaQuestion, read_all_questions, read_questions
 from askance.learning.sampling import fixed_sample
 from askance.models.answerers import DEFAULT_MODEL, load_answerer
 from askance.models.blip import BLIP_CAVEAT
 from askance.questions.answers import Mode
 from askance.relevance.evaluation import Evaluation, Measure
+
+VQA_VERSIONS = (1, 2)
 
 
 def print_figures(measures: list[Measure], as_json: bool = False) -> None:
@@ -24,9 +29,11 @@ def print_figures(measures: list[Measure], as_json: bool = False) -> None:
     if as_json:
         print(*(json.dumps(asdict(measure)) for measure in measures), sep="\n")
         return
-    width = 4 + any(measure.question_only for measure in measures)
-    rows = ([m.dataset, m.name, m.figure and m.figure.count, m.figure, m.question_only][:width] for m in measures)
-    print_table(["data set", "measure", "rows", "percent (95% interval)", "question only"][:width], rows)
+    header = ["data set", "measure", "rows", "percent (95% interval)"]
+    if any(measure.question_only for measure in measures):
+        header.append("question only")
+    rows = ([m.dataset, m.name, m.figure and m.figure.count, m.figure, m.question_only] for m in measures)
+    print_table(header, (row[: len(header)] for row in rows))
 
 
 def report_skipped(data: DataFolder) -> None:
@@ -50,30 +57,44 @@ def guard(
     return Evaluation(chosen, data, split, limit).run(datasets)
 
 
-def vqa(
-    data: DataFolder, model: str | None, results: Path | None, output: Path | None, mode: Mode, limit: int | None
+def _of_one_version(questions: list[VqaQuestion]) -> tuple[int, list[VqaQuestion]]:
+    """Question ids repeat between VQA v1 and v2, so a results file is for the version that has the most."""
+    version = max(VQA_VERSIONS, key=lambda version: sum(row.version == version for row in questions))
+    return version, [row for row in questions if row.version == version]
+
+
+def _accuracies(results: Any, questions: list[VqaQuestion], mode: Mode) -> list[Measure]:
+    figures = vqa_accuracies(results, questions, mode)
+    return [Measure(f"vqa v{questions[0].version}", name, figure) for name, figure in figures.items()]
+
+
+def results_file(data: DataFolder, path: Path, mode: Mode) -> list[Measure]:
+    with DataFile(path).json() as results:
+        ids = {row["question_id"] for row in results}
+    annotated = read_all_questions(data)
+    version, questions = _of_one_version([row for row in annotated if row.question_id in ids])
+    if not ids:
+        raise AskanceError(f"{path} has no results.")
+    if len(questions) < len(ids):
+        raise AskanceError(f"{path} has {len(ids) - len(questions):,} question ids that are not annotated here.")
+    say(f"The results cover {len(ids):,} of {sum(row.version == version for row in annotated):,} questions.")
+    return _accuracies(results, questions, mode)
+
+
+def answerer(
+    data: DataFolder, model: str | None, output: Path | None = None, mode: Mode = "official", limit: int | None = None
 ) -> list[Measure]:
-    """Question ids repeat between VQA v1 and v2, so a results file is for one version."""
-    if results:
-        with DataFile(results).json() as content:
-            ids, annotated = {row["question_id"] for row in content}, read_all_questions(data)
-        version = max((1, 2), key=lambda v: sum(row.version == v and row.question_id in ids for row in annotated))
-        questions = [row for row in annotated if row.version == version and row.question_id in ids]
-        if len(questions) < len(ids):
-            raise AskanceError(f"{results} has {len(ids) - len(questions):,} question ids that are not annotated here.")
-        say(f"The results cover {len(ids):,} of {sum(row.version == version for row in annotated):,} questions.")
-    else:
-        tested = [row for row in read_questions(data) if data.split[row.image_id] == "test"]
-        version = max((1, 2), key=lambda v: sum(row.version == v for row in tested))
-        kept = set(fixed_sample({row.image_id for row in tested if row.version == version}, limit))
-        questions = [row for row in tested if row.version == version and row.image_id in kept]
-        content = vqa_results(load_answerer(model or DEFAULT_MODEL), data, questions)
-        if output:
-            write_text(output, json.dumps(content))
-        if not model:
-            say(BLIP_CAVEAT)
-    if not questions:
+    """On at most `limit` test photos. `output` gets the official results file."""
+    if output:
+        check_output(output, [*data.public_files(), *model_files(model)])
+    _, tested = _of_one_version([row for row in read_questions(data) if data.split[row.image_id] == "test"])
+    if not tested:
         raise AskanceError(f"{data.root} has no annotated test questions.")
-    return [
-        Measure(f"vqa v{version}", name, figure) for name, figure in vqa_accuracies(content, questions, mode).items()
-    ]
+    kept = set(fixed_sample({row.image_id for row in tested}, limit))
+    questions = [row for row in tested if row.image_id in kept]
+    results = vqa_results(load_answerer(model or DEFAULT_MODEL), data, questions)
+    if output:
+        write_text(output, json.dumps(results))
+    if not model:
+        say(BLIP_CAVEAT)
+    return _accuracies(results, questions, mode)

@@ -20,3 +20,12 @@ Device = Annotated[str | None, Option(help="auto, cpu, cuda or mps.  [default: a
 LibraryPath = Annotated[str, Option("--library", metavar="LIB", help="The library's folder.")]
 Data = Annotated[Path, Option(help="The folder with the data sets.")]
 Encoder = Annotated[str | None, Option(help="The photo encoder, by hub id or path.  [default: SigLIP]")]
+
+
+def model_files(*names: str | Path | None) -> list[Path]:
+    """The files behind options that name models: checkpoints, folders and Python modules. A hub id has none."""
+    paths = []
+    for name in map(str, filter(None, names)):
+        path = Path(name.split(":")[1].replace(".", "/") + ".py" if name.startswith("python:") else name)
+        paths += [path, *path.glob("*")]
+    return [path for path in paths if path.is_file()]

@@ -12,7 +12,8 @@ def printable(text: str) -> str:
 def print_result(result: Any) -> None:
     from askance.guard.sentences import FINE, UNCHECKED
 
-    label, note = result.verdict.replace("_", " "), "" if result.message in (FINE, UNCHECKED) else result.message
+    label = result.verdict.replace("_", " ")
+    note = "" if result.message in (FINE, UNCHECKED) else result.message
     if (answer := getattr(result, "answer", None)) is not None:
         label = answer + ("" if result.confidence is None else f" ({result.confidence:.0%})")
     print(printable(f"{label:<14}  {note}".rstrip()))

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,10 +26,11 @@ GeneratedQuestions = Annotated[Path | None, Option(exists=True, dir_okay=False, 
 Captioner = Annotated[str | None, Option(help="The answerer that describes photos.  [default: SmolVLM-256M]")]
 
 
-def _research() -> Any:
+def _require_research() -> None:
+    """A missing extra should show before hours of work, not after."""
     with needs_extra("research", "This command"):
-        from askance.cli import research_jobs
-    return research_jobs
+        for module in ("gensim", "matplotlib", "numba", "scipy", "sklearn", "torch"):
+            import_module(module)
 
 
 def _use_device(device: str | None) -> None:
@@ -40,17 +42,21 @@ def _use_device(device: str | None) -> None:
 Device = Annotated[str | None, Option(callback=_use_device, help="auto, cpu, cuda or mps.  [default: auto]")]
 
 
-def _corpus(data: Path, output: Path, model: str | None, limit: int | None) -> Any:
+def _folder_and_corpus(data: Path, outputs: list[Path], model: str | None, limit: int | None) -> tuple[Any, Any]:
+    """The first of `outputs` is the table."""
     with needs_extra("research", "Mining"):
         import sklearn  # noqa: F401  (a missing extra should show before the labelling, not after)
     from askance.cli.measuring import report_skipped
     from askance.inputs.folder import DataFolder
+    from askance.inputs.outputs import check_output
     from askance.inputs.tables import table_format
     from askance.models.answerers import DEFAULT_MODEL
     from askance.relevance.labelling import load_corpus
 
-    table_format(output)
+    table_format(outputs[0])
     folder = DataFolder(data)
+    for output in outputs:
+        check_output(output, [*folder.public_files(), *o.model_files(model)])
     corpus = load_corpus(folder, model or DEFAULT_MODEL, limit)
     report_skipped(folder)
     return folder, corpus
@@ -72,20 +78,22 @@ def premises(
 ) -> None:
     """Pair questions with look-alike photos in which one premise is false."""
     if method in ("doc2vec", "keywords"):
-        _research()
-    _, corpus = _corpus(data, output, model, limit)
+        _require_research()
+    samples = output.with_suffix(".html")
+    _, corpus = _folder_and_corpus(data, [output, samples], model, limit)
     from askance.models.encoders import DEFAULT_ENCODER
     from askance.relevance.mined_table import write_premises
     from askance.relevance.mining import Recipe, mine_premises
     from askance.reports.page import write_page
 
-    encoder, recipe = encoder or DEFAULT_ENCODER, Recipe(method, not published, tuple(order or (1, 2, 3)))
+    encoder = encoder or DEFAULT_ENCODER
+    recipe = Recipe(method, balanced=not published, orders=tuple(order or (1, 2, 3)))
     counts, shortcuts, sheet = write_premises(output, corpus, mine_premises(corpus, encoder, recipe), encoder)
-    write_page(output.with_suffix(".html"), sheet)
+    write_page(samples, sheet)
     print_table(["split", "order", "relevant", "irrelevant"], counts)
     for name, figure in shortcuts.items():
         print(f"{name}, balanced accuracy on test photos: {figure or 'too few rows'}")
-    print(printable(f"Wrote {output} ({corpus.labelled_by}) and samples in {output.with_suffix('.html')}."))
+    print(printable(f"Wrote {output} ({corpus.labelled_by}) and samples in {samples}."))
 
 
 @mine.command()
@@ -98,18 +106,19 @@ def counterexamples(
     device: Device = None,
 ) -> None:
     """Build VQA-CX from people's pairs, and mine more examples from other labels."""
-    _research()
-    folder, corpus = _corpus(data, output, model, limit)
+    _require_research()
+    folder, corpus = _folder_and_corpus(data, [output], model, limit)
     from askance.counterexamples.mined_table import write_examples
     from askance.counterexamples.study import Study
+    from askance.inputs.folder import SPLITS
     from askance.models.encoders import DEFAULT_ENCODER
 
-    study, splits = Study(folder, corpus, encoder or DEFAULT_ENCODER, published=True), ("train", "val", "test")
+    study = Study(folder, corpus, encoder or DEFAULT_ENCODER, published=True)
     human, filters = study.human if corpus.row_of else ([], {})
     write_examples(output, corpus, study.neighbours[0], human + study.mined)
     for kind in ("same-question", "existence"):
         filters[f"mined: {kind}"] = Counter(example.split for example in study.mined if example.kind == kind)
-    print_table(["examples", *splits], ([step, *(counts[s] for s in splits)] for step, counts in filters.items()))
+    print_table(["examples", *SPLITS], ([step, *(counts[s] for s in SPLITS)] for step, counts in filters.items()))
     print(printable(f"Wrote {output} ({corpus.labelled_by}). Neighbours: {study.neighbours[1]}."))
 
 
@@ -138,8 +147,10 @@ def train(
 ) -> None:
     """Train one model. A run that was stopped resumes from its last epoch."""
     chosen = {name: value for name, value in locals().items() if name != "device"}
-    jobs = _research()
-    jobs.print_figures(jobs.train(jobs.TrainingOptions(**chosen)))
+    _require_research()
+    from askance.cli import measuring, training
+
+    measuring.print_figures(training.train(training.TrainingOptions(**chosen)))
     print(printable(f"Wrote {output}."))
 
 
@@ -169,10 +180,15 @@ def evaluate(
     folder = DataFolder(data)
     if subject == "guard":
         figures = measuring.guard(folder, dataset or [], split, limit, guard, budget, careful, model)
+    elif subject == "vqa" and results:
+        figures = measuring.results_file(folder, results, mode)
     elif subject == "vqa":
-        figures = measuring.vqa(folder, model, results, output, mode, limit)
+        figures = measuring.answerer(folder, model, output, mode, limit)
     else:
-        figures = _research().evaluate(folder, subject, dataset or [], model, encoder, limit)
+        _require_research()
+        from askance.cli import measuring_research
+
+        figures = measuring_research.evaluate(folder, subject, dataset or [], model, encoder, limit)
     measuring.print_figures(figures, as_json)
     measuring.report_skipped(folder)
 
@@ -193,11 +209,23 @@ def reproduce(
     device: Device = None,
 ) -> None:
     """Rebuild the published tables from raw files."""
-    jobs = _research()
-    common = {"encoder": encoder, "sizes": sizes, "epochs": epochs, "vqa": model}
-    texts = {"glove": glove, "captions": captions, "generated_questions": generated_questions, "captioner": captioner}
-    request = jobs.TrainingOptions(research, data, output, **common, **texts)
-    jobs.print_figures(jobs.reproduce(request, limit))
+    _require_research()
+    from askance.cli import measuring, reproducing, training
+
+    options = training.TrainingOptions(
+        research,
+        data,
+        output,
+        encoder=encoder,
+        sizes=sizes,
+        epochs=epochs,
+        vqa=model,
+        glove=glove,
+        captions=captions,
+        generated_questions=generated_questions,
+        captioner=captioner,
+    )
+    measuring.print_figures(reproducing.reproduce(options, limit))
     print(printable(f"Wrote results.json and report.html in {output}."))
 
 
@@ -216,10 +244,12 @@ def audit(
     with needs_extra("audit", "An audit"):
         import matplotlib  # noqa: F401
     from askance.guard.guard import Guard
+    from askance.inputs.outputs import check_output
     from askance.models.answerers import DEFAULT_MODEL
     from askance.reports.audit import run
 
     gates = run.parse_gates(fail_under or [])
+    check_output(output / "results.json", o.model_files(guard))
     results = run.audit(model, data, output, limit, labeller or DEFAULT_MODEL, export, Guard(guard))
     for figures in results["models"].values():
         print(printable(figures["summary"]))

@@ -9,6 +9,8 @@ from typing import Any
 
 import platformdirs
 
+from askance.inputs.outputs import check_output
+
 WEIGHTS = Path(__file__).parent.parent / "weights"
 
 
@@ -21,6 +23,7 @@ def cache_folder() -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path that becomes `path` only once it is whole."""
+    check_output(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{os.getpid()}-{os.urandom(4).hex()}-{path.name}")
     try:

@@ -59,9 +59,12 @@ class Neighbour:
     similarity: float
 
 
+def _quoted(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
 def _among(column: str, values: Sequence[str]) -> str:
-    quoted = ", ".join("'" + value.replace("'", "''") + "'" for value in values)
-    return f"{column} IN ({quoted})"
+    return f"{column} IN ({', '.join(map(_quoted, values))})"
 
 
 class Store:
@@ -131,6 +134,11 @@ class Store:
 
     def paths_of(self, digest: str) -> list[str]:
         return self.table().to_table(columns=["path"], filter=_among("digest", [digest]))["path"].to_pylist()
+
+    def holds(self, file: Path) -> bool:
+        """Whether it is an indexed photo, by any path that leads to it, even if it is now missing."""
+        named = self.table().to_table(columns=["path"], filter=f"ends_with(path, {_quoted(file.name)})")
+        return any(Path(path).resolve() == file.resolve() for path in named["path"].to_pylist())
 
     def put(self, rows: list[dict[str, Any]] | pa.Table, replacing: bool = False) -> None:
         """One commit: all of the rows, or none."""
