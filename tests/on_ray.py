@@ -29,6 +29,7 @@ def two_workers(folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # else Ray finds its address by a route to 8.8.8.8
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_USAGE_STATS_REPORT_URL", "http://127.0.0.1:1/")  # it reports even that they are off
         patch.setenv("RAY_TMPDIR", str(folder))
         from huggingface_hub.constants import HF_HOME
         from ray.cluster_utils import Cluster
