@@ -15,17 +15,25 @@ from safetensors.numpy import load, save
 from askance.inputs.files import cache_folder
 
 Arrays = dict[str, np.ndarray]
-DISK_BYTES = 2 * 2**30
+DISK_BYTES = 2 * 2**30  # for each name
+EVICTED_AT_ONCE = 256
+LOCK_WAIT_SECONDS = 10
+KEY_LENGTH = 32
+_BYTES_USED = (
+    "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+)
+_DELETE_OLDEST = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY rowid LIMIT ?)"
 
 
 def cache_key(*parts: object) -> str:
     """A hash, so that the cache holds no question in the clear."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:KEY_LENGTH]
 
 
 class _Disk:
     def __init__(self, name: str) -> None:
-        self._db = sqlite3.connect(cache_folder() / f"{name}.sqlite", 10, isolation_level=None, check_same_thread=False)
+        path = cache_folder() / f"{name}.sqlite"
+        self._db = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         self._db.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
             "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
@@ -37,9 +45,9 @@ class _Disk:
 
     def put(self, key: str, value: Arrays) -> None:
         self._db.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, save(value)))
-        used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, "
-        if self._db.execute(used + "pragma_page_size").fetchone()[0] > DISK_BYTES:
-            self._db.execute("DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY rowid LIMIT 256)")
+        (used,) = self._db.execute(_BYTES_USED).fetchone()
+        if used > DISK_BYTES:
+            self._db.execute(_DELETE_OLDEST, (EVICTED_AT_ONCE,))
 
 
 class Cache:
@@ -50,7 +58,8 @@ class Cache:
 
     def __init__(self, name: str, in_memory: int, on_disk: bool = True) -> None:
         self._recent: OrderedDict[str, Arrays] = OrderedDict()
-        self._capacity, self._lock = in_memory, threading.Lock()
+        self._capacity = in_memory
+        self._lock = threading.Lock()
         self._disk = None
         if on_disk and os.environ.get("ASKANCE_NO_CACHE", "0") in ("", "0"):
             with suppress(sqlite3.Error, OSError):
@@ -82,5 +91,6 @@ class Cache:
     def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         value = self.get(key)
         if value is None:
-            self.put(key, value := compute())
+            value = compute()
+            self.put(key, value)
         return value

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 Operand = str | np.ndarray | float
+ONNX_FLOAT = 1  # `onnx.TensorProto.FLOAT`, without importing onnx
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class Graph:
     def op(self, op: str, *inputs: Operand, **attributes: Any) -> str:
         return self.op_with_outputs(op, 1, *inputs, **attributes)[0]
 
+    def to_float(self, x: str) -> str:
+        return self.op("Cast", x, to=ONNX_FLOAT)
+
     def reshape(self, x: str, *shape: int) -> str:
         """A 0 keeps that axis as it is."""
         return self.op("Reshape", x, np.array(shape))
@@ -67,7 +71,8 @@ class Graph:
         return self.dense(x, self.tensor(f"{key}.weight"), self.tensor(f"{key}.bias"))
 
     def norm(self, x: str, key: str, epsilon: float) -> str:
-        scale, shift = self.tensor(f"{key}.weight"), self.tensor(f"{key}.bias")
+        scale = self.tensor(f"{key}.weight")
+        shift = self.tensor(f"{key}.bias")
         return self.op("LayerNormalization", x, scale, shift, epsilon=epsilon)
 
     def attention(self, query: str, key: str, value: str, heads: int, causal: bool = False) -> str:

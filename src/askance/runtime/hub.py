@@ -13,6 +13,9 @@ import numpy as np
 
 from askance.errors import ModelError
 
+VERSION_LENGTH = 12
+MAX_CAUSE_LENGTH = 240
+
 
 @dataclass(frozen=True)
 class HubModel:
@@ -34,7 +37,8 @@ class HubModel:
                 return Path(cached)
             return Path(hf_hub_download(self.name, filename, revision=self.revision))
         except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
-            cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+            lines = str(error).strip().splitlines()
+            cause = lines[0] if lines else type(error).__name__
             raise ModelError(
                 f"{self.name} is not a local folder, and its {filename} could not be fetched from the hub: {cause}"
             ) from error
@@ -43,8 +47,9 @@ class HubModel:
         """Changes whenever the weights may have."""
         if Path(self.name).is_dir():
             files = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in Path(self.name).iterdir()]
-            return hashlib.sha256(repr(sorted(files)).encode()).hexdigest()[:12]
-        return (self.revision or self.file("config.json").parent.name)[:12]
+            return hashlib.sha256(repr(sorted(files)).encode()).hexdigest()[:VERSION_LENGTH]
+        commit = self.revision or self.file("config.json").parent.name  # the hub's cache has a folder to a commit
+        return commit[:VERSION_LENGTH]
 
     def tensors(self) -> Callable[[str], np.ndarray]:
         from safetensors import safe_open
@@ -60,4 +65,5 @@ class HubModel:
                 return load(local_files_only=True)
             return load()
         except (OSError, ValueError, TypeError, ImportError) as error:
-            raise ModelError(f"{self.name} could not be loaded: {textwrap.shorten(str(error), 240)}") from error
+            cause = textwrap.shorten(str(error), MAX_CAUSE_LENGTH)
+            raise ModelError(f"{self.name} could not be loaded: {cause}") from error

@@ -15,6 +15,8 @@ from askance.runtime.threads import cores, is_worker_thread
 
 # Part of every exported file's name: raise it when a graph or the exporter changes.
 EXPORT_VERSION = 1
+LOG_ERRORS_ONLY = 3  # one of ONNX Runtime's severity levels
+Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 
 
 class Network:
@@ -27,23 +29,26 @@ class Network:
     def __init__(
         self,
         name: str,
-        checkpoint: HubModel,
+        hub_model: HubModel,
         build: Callable[[Graph], list[str]],
         device: str = "cpu",
         small: bool = False,
     ) -> None:
-        self.name, self.checkpoint, self.build, self.device = name, checkpoint, build, device
+        self.name = name
+        self.hub_model = hub_model
+        self.build = build
+        self.device = device
         self.small = small  # gains too little from more threads to be loaded twice
-        self._sessions: dict[int, Callable[[dict[str, np.ndarray]], list[np.ndarray]]] = {}
+        self._sessions: dict[int, Session] = {}  # by their number of threads
         self._lock = threading.Lock()
 
     def graph(self) -> Graph:
-        graph = Graph(self.checkpoint.tensors())
+        graph = Graph(self.hub_model.tensors())
         graph.outputs = self.build(graph)
         return graph
 
     def exported(self) -> Path:
-        path = cache_folder() / "models" / f"{self.name}-{self.checkpoint.version()}-{EXPORT_VERSION}.onnx"
+        path = cache_folder() / "models" / f"{self.name}-{self.hub_model.version()}-{EXPORT_VERSION}.onnx"
         if not path.exists():
             from askance.runtime.export import export
 
@@ -51,7 +56,7 @@ class Network:
                 export(self.graph(), scratch)
         return path
 
-    def _load(self, threads: int) -> Callable[[dict[str, np.ndarray]], list[np.ndarray]]:
+    def _load(self, threads: int) -> Session:
         if self.device != "cpu":
             from askance.runtime.torch_session import TorchSession
 
@@ -61,7 +66,7 @@ class Network:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.log_severity_level = 3
+        options.log_severity_level = LOG_ERRORS_ONLY
         # Idle threads that keep spinning would take a core from the next network.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = onnxruntime.InferenceSession(self.exported(), options, providers=["CPUExecutionProvider"])

@@ -13,10 +13,20 @@ from askance.inputs.progress import say
 from askance.learning.metrics import Figure
 from askance.runtime.cache import cache_key
 
+RUN_KEY_LENGTH = 12
+
 
 def run_key(*settings: object) -> str:
     """Names unfinished work, which only the same release with the same settings may pick up."""
-    return cache_key(version("askance"), *settings)[:12]
+    return cache_key(version("askance"), *settings)[:RUN_KEY_LENGTH]
+
+
+def _figure_to_json(figure: Figure) -> dict[str, Any]:
+    return {"figure": astuple(figure)}
+
+
+def _figure_from_json(item: dict[str, Any]) -> Any:
+    return Figure(*item["figure"]) if "figure" in item else item
 
 
 class Steps:
@@ -30,16 +40,16 @@ class Steps:
 
     def file(self, name: str, make: Callable[[Path], None]) -> Path:
         """A checkpoint that `make` writes."""
-        if not (path := self.path(name, ".safetensors")).exists():
+        path = self.path(name, ".safetensors")
+        if not path.exists():
             make(path)
         return path
 
     def run(self, name: str, job: Callable[[], Any]) -> Any:
         """`job` gives JSON values and figures."""
-        if not (path := self.path(name, ".json")).exists():
+        path = self.path(name, ".json")
+        if not path.exists():
             started = time.monotonic()
-            write_text(path, json.dumps(job(), default=lambda figure: {"figure": astuple(figure)}))
+            write_text(path, json.dumps(job(), default=_figure_to_json))
             say(f"{name}: {time.monotonic() - started:.0f} s")
-        return json.loads(
-            path.read_bytes(), object_hook=lambda item: Figure(*item["figure"]) if "figure" in item else item
-        )
+        return json.loads(path.read_bytes(), object_hook=_figure_from_json)

@@ -23,16 +23,22 @@ def is_worker_thread() -> bool:
     return hasattr(_thread, "is_worker")
 
 
+def _mark_as_worker() -> None:
+    _thread.is_worker = True
+
+
 @cache
 def _workers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), "askance", lambda: setattr(_thread, "is_worker", True))
+    return ThreadPoolExecutor(cores(), thread_name_prefix="askance", initializer=_mark_as_worker)
 
 
 class _OneBlasThread:
     """The heads' matrices are small, and NumPy's idle threads would spin on the cores that the encoder needs."""
 
     def __init__(self) -> None:
-        self._lock, self._users, self._controller = threading.Lock(), 0, ThreadpoolController()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._controller = ThreadpoolController()
 
     def __enter__(self) -> None:
         with self._lock:
@@ -53,7 +59,8 @@ one_blas_thread = _OneBlasThread()
 def parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """One item to a core, which beats all cores on each item and overlaps decoding with inference."""
     items = list(items)
+    too_few_to_share = len(items) < max(2, cores() // 2)
     with one_blas_thread:
-        if len(items) < max(2, cores() // 2) or is_worker_thread():
+        if too_few_to_share or is_worker_thread():
             return [job(item) for item in items]
         return list(_workers().map(job, items))

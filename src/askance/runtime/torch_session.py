@@ -16,7 +16,8 @@ def usable_device(device: str) -> str:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if device == "auto":
         return next((name for name, found in present.items() if found), "cpu")
-    if not present.get(device.partition(":")[0]):
+    kind = device.partition(":")[0]
+    if not present.get(kind):
         raise ModelError(f"The device {device} is not available. The choices are auto, cpu, cuda, cuda:N and mps.")
     return device
 
@@ -55,15 +56,18 @@ _OPS: dict[str, Callable[..., Any]] = {
     "Transpose": lambda x, perm: x.permute(perm),
 }
 _OPS["SpikyDense"] = _OPS["Dense"]
-_DEVICE = threading.Lock()  # photos are decoded on many threads, and Metal takes work from only one
-_SHAPE_OPERANDS = ("ReduceSum", "Reshape", "TopK")
+_DEVICE_LOCK = threading.Lock()  # photos are decoded on many threads, and Metal takes work from only one
+_OPS_WITH_SHAPES = ("ReduceSum", "Reshape", "TopK")  # PyTorch wants their second operand as a list
 
 
 class TorchSession:
     def __init__(self, graph: Graph, device: str, dtype: torch.dtype = torch.float16) -> None:
-        self._nodes, self._outputs, self._device, self._dtype = graph.nodes, graph.outputs, device, dtype
+        self._nodes = graph.nodes
+        self._outputs = graph.outputs
+        self._device = device
+        self._dtype = dtype
         self._ops = _OPS | {"Cast": lambda x, to: x.to(dtype)}
-        shapes = {node.inputs[1] for node in graph.nodes if node.op in _SHAPE_OPERANDS}
+        shapes = {node.inputs[1] for node in graph.nodes if node.op in _OPS_WITH_SHAPES}
         self._constants = {
             name: value.tolist() if name in shapes else self._tensor(value) for name, value in graph.constants.items()
         }
@@ -73,12 +77,14 @@ class TorchSession:
 
     @torch.inference_mode()
     def __call__(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
-        with _DEVICE:
+        with _DEVICE_LOCK:
             return self._run(inputs)
 
     def _run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         values = self._constants | {name: self._tensor(value) for name, value in inputs.items()}
         for node in self._nodes:
-            result = self._ops[node.op](*(values[name] for name in node.inputs), **node.attributes)
-            values.update(zip(node.outputs, result if len(node.outputs) > 1 else [result], strict=True))
+            operands = [values[name] for name in node.inputs]
+            result = self._ops[node.op](*operands, **node.attributes)
+            results = result if len(node.outputs) > 1 else [result]
+            values.update(zip(node.outputs, results, strict=True))
         return [values[name].float().cpu().numpy() for name in self._outputs]
