@@ -21,11 +21,13 @@ from askance.runtime.threads import parallel
 
 DEFAULT_MODEL = BLIP.name
 MAX_TOKENS = 128
+REPLIES_IN_MEMORY = 4096
 AnswerFunction = Callable[[Image.Image, str], str | Reply]
 
 
 class _Function:
-    one_question_a_call = answers_briefly = True
+    one_question_a_call = True
+    answers_briefly = True
 
     def __init__(self, function: AnswerFunction) -> None:
         self._function = function
@@ -46,17 +48,22 @@ def _pack(reply: Reply) -> Arrays:
 
 
 def _unpack(parts: Arrays) -> Reply:
+    answer = parts["answer"].tobytes().decode()
     confidence = float(parts["confidence"][0]) if "confidence" in parts else None
-    return Reply(parts["answer"].tobytes().decode(), confidence, parts.get("probabilities"), parts.get("fused"))
+    return Reply(answer, confidence, parts.get("probabilities"), parts.get("fused"))
 
 
 class Model:
     """An answerer with what all of them need: caching, one call a photo, concurrency, and failures as values."""
 
     def __init__(self, answerer: Answerer, name: str, on_disk: bool = True) -> None:
-        self.answerer, self.name = answerer, name
+        self.answerer = answerer
+        self.name = name
         self.version: str | None = getattr(answerer, "version", None)
-        self._cache = Cache("replies", 4096 if self.version else 0, on_disk and bool(self.version))
+        if self.version:
+            self._cache = Cache("replies", REPLIES_IN_MEMORY, on_disk)
+        else:  # nothing would say when a stored reply had gone stale
+            self._cache = Cache("replies", in_memory=0, on_disk=False)
 
     def _call(self, photo: Photo, questions: list[str], candidates: Sequence[str]) -> Sequence[Reply | AskanceError]:
         try:
@@ -78,28 +85,34 @@ class Model:
 
     def replies(self, pairs: Sequence[tuple[Photo, str]], candidates: Sequence[str] = ()) -> list[Reply | AskanceError]:
         results: dict[str, Reply | AskanceError] = {}
-        wanted: dict[str, dict[str, tuple[Photo, str]]] = defaultdict(dict)
-        keys, setting = [], cache_key(self.version, *candidates)
-        for photo, question in pairs:
+        calls: dict[str, dict[str, tuple[Photo, str]]] = defaultdict(dict)  # each call's pairs, by their keys
+        keys = []
+        settings_key = cache_key(self.version, *candidates)
+        one_question_a_call = hasattr(self.answerer, "one_question_a_call")
+        for position, (photo, question) in enumerate(pairs):
             try:
-                keys.append(key := cache_key(setting, photo.digest, question))
-            except AskanceError as error:
-                keys.append(key := str(len(keys)))
-                results[key] = error
+                key = cache_key(settings_key, photo.digest, question)
+            except AskanceError as error:  # an unreadable photo has no digest
+                keys.append(str(position))
+                results[str(position)] = error
                 continue
-            if (stored := self._cache.get(key)) is not None:
+            keys.append(key)
+            stored = self._cache.get(key)
+            if stored is not None:
                 results[key] = _unpack(stored)
             else:
-                wanted[key if hasattr(self.answerer, "one_question_a_call") else photo.digest][key] = (photo, question)
+                call_key = key if one_question_a_call else photo.digest
+                calls[call_key][key] = (photo, question)
 
         def call(group: dict[str, tuple[Photo, str]]) -> None:
             photos, questions = zip(*group.values(), strict=True)
-            for key, reply in zip(group, self._call(photos[0], list(questions), candidates), strict=True):
+            replies = self._call(photos[0], list(questions), candidates)
+            for key, reply in zip(group, replies, strict=True):
                 results[key] = reply
                 if isinstance(reply, Reply):
                     self._cache.put(key, _pack(reply))
 
-        self._each(call, list(wanted.values()))
+        self._each(call, list(calls.values()))
         return [results[key] for key in keys]
 
     def replies_or_raise(self, pairs: Sequence[tuple[Photo, str]], candidates: Sequence[str] = ()) -> list[Reply]:
@@ -138,12 +151,12 @@ def _named(name: str, device: str | None, on_disk: bool, max_tokens: int) -> Any
         with needs_extra("research", "A MUTAN checkpoint"):
             from askance.counterexamples.mutan_answerer import MutanAnswerer
         return MutanAnswerer(Path(name), on_disk)
-    checkpoint = BLIP if name == BLIP.name else HubModel(name)
-    if checkpoint is BLIP or is_base_blip(checkpoint):
-        return Blip(checkpoint, device, on_disk)
+    hub_model = BLIP if name == BLIP.name else HubModel(name)
+    if hub_model is BLIP or is_base_blip(hub_model):
+        return Blip(hub_model, device, on_disk)
     with needs_extra("torch", name):
         from askance.models.chat import ChatModel
-    return ChatModel(checkpoint, device, max_tokens)
+    return ChatModel(hub_model, device, max_tokens)
 
 
 def load_answerer(
@@ -155,9 +168,12 @@ def load_answerer(
     """From a hub id, a local path, `openai:NAME`, `python:MODULE:NAME`, an `Answerer` or `f(image, question)`."""
     if isinstance(model, Model):
         return model
-    named = isinstance(model, str | Path)
-    name = str(model) if named else getattr(model, "__name__", type(model).__name__)
-    answerer = _named(name, device, on_disk, max_tokens) if named else model
+    if isinstance(model, str | Path):
+        name = str(model)
+        answerer = _named(name, device, on_disk, max_tokens)
+    else:
+        name = getattr(model, "__name__", type(model).__name__)
+        answerer = model
     if not isinstance(answerer, Answerer):
         if not callable(answerer):
             raise ModelError(f"{name} is neither a function nor an object with an `answer` method.")

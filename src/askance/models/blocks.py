@@ -7,17 +7,31 @@ import numpy as np
 from askance.runtime.graph import Graph
 
 BERT_EPSILON = 1e-12
+# The base size of ViT and BERT. MiniLM is narrower and shallower, with as many heads.
+WIDTH = 768
+LAYERS = 12
+HEADS = 12
+HEAD_WIDTH = WIDTH // HEADS
+PATCH_SIDE = 16
+CHANNELS = 3
+
+
+def patch_count(side: int) -> int:
+    return (side // PATCH_SIDE) ** 2
 
 
 def patch_embedding(g: Graph, key: str, side: int, mean: np.ndarray, std: np.ndarray) -> str:
     """Takes uint8 pixels (batch, side, side, 3). Their normalisation is folded into the weights."""
-    grid = side // 16
-    pixels = g.op("Cast", g.input("pixels", np.uint8, None, side, side, 3), to=1)
-    patches = g.transpose(g.reshape(pixels, 0, grid, 16, grid, 48), 0, 1, 3, 2, 4)
+    grid = side // PATCH_SIDE
+    pixels = g.to_float(g.input("pixels", np.uint8, None, side, side, CHANNELS))
+    patches = g.reshape(pixels, 0, grid, PATCH_SIDE, grid, PATCH_SIDE * CHANNELS)
+    patches = g.transpose(patches, 0, 1, 3, 2, 4)
+    patches = g.reshape(patches, 0, patch_count(side), PATCH_SIDE * PATCH_SIDE * CHANNELS)
+
     weight = g.tensor(f"{key}.weight").transpose(0, 2, 3, 1) / std  # (out, row, column, channel)
     bias = g.tensor(f"{key}.bias") - (weight * mean).sum((1, 2, 3))
     matrix = (weight / 255).reshape(len(bias), -1).T.astype(np.float32)
-    return g.op("Add", g.op("MatMul", g.reshape(patches, 0, grid * grid, 768), matrix), bias.astype(np.float32))
+    return g.op("Add", g.op("MatMul", patches, matrix), bias.astype(np.float32))
 
 
 def merge_tokens(g: Graph, x: str, keys: str, sizes: str | None, count: int, keep: int) -> tuple[str, str]:
@@ -25,18 +39,26 @@ def merge_tokens(g: Graph, x: str, keys: str, sizes: str | None, count: int, kee
 
     `sizes` (batch, count, 1) says how many patches each token stands for.
     """
-    movers, stayers = range(1, count, 2), range(0, count, 2)
-    unit = g.op("LpNormalization", keys, axis=-1)
-    likeness = g.op("MatMul", g.take(unit, stayers, 1), g.transpose(g.take(unit, movers, 1), 0, 2, 1))
-    best, partner = g.op_with_outputs("TopK", 2, likeness, np.array([1]), axis=1, largest=1)  # (batch, 1, movers)
-    _, distinct = g.op_with_outputs("TopK", 2, best, np.array([keep - len(stayers)]), axis=2, largest=0)
-    kept = g.op("Cast", g.op("Equal", g.transpose(distinct, 0, 2, 1), np.arange(len(movers))), to=1)
-    joined = g.op("Cast", g.op("Equal", partner, np.arange(len(stayers))[:, None]), to=1)
-    joined = g.op("Mul", joined, g.op("Sub", 1.0, g.op("ReduceSum", kept, np.array([1]))))
-    spread = g.op("MatMul", g.op("Concat", joined, kept, axis=1), np.eye(count, dtype=np.float32)[movers])
-    in_place = np.zeros((keep, count), np.float32)
-    in_place[range(len(stayers)), stayers] = 1
-    weights = g.op("Add", spread, in_place)  # (batch, keep, count)
+    sources = range(1, count, 2)
+    targets = range(0, count, 2)
+    unit_keys = g.op("LpNormalization", keys, axis=-1)
+    target_keys = g.take(unit_keys, targets, axis=1)
+    source_keys = g.take(unit_keys, sources, axis=1)
+    similarity = g.op("MatMul", target_keys, g.transpose(source_keys, 0, 2, 1))
+
+    # Each source joins its most similar target, except the few that are least like any.
+    best, partner = g.op_with_outputs("TopK", 2, similarity, np.array([1]), axis=1, largest=1)  # (batch, 1, sources)
+    _, distinct = g.op_with_outputs("TopK", 2, best, np.array([keep - len(targets)]), axis=2, largest=0)
+    kept = g.to_float(g.op("Equal", g.transpose(distinct, 0, 2, 1), np.arange(len(sources))))
+    joined = g.to_float(g.op("Equal", partner, np.arange(len(targets))[:, None]))
+    is_kept = g.op("ReduceSum", kept, np.array([1]))
+    joined = g.op("Mul", joined, g.op("Sub", 1.0, is_kept))
+
+    # The merge is one matrix (batch, keep, count), with the targets' rows first.
+    from_sources = g.op("MatMul", g.op("Concat", joined, kept, axis=1), np.eye(count, dtype=np.float32)[sources])
+    from_targets = np.zeros((keep, count), np.float32)
+    from_targets[range(len(targets)), targets] = 1
+    weights = g.op("Add", from_sources, from_targets)
     if sizes:
         weights = g.op("Mul", weights, g.transpose(sizes, 0, 2, 1))
     sizes = g.op("ReduceSum", weights, np.array([2]))
@@ -44,15 +66,17 @@ def merge_tokens(g: Graph, x: str, keys: str, sizes: str | None, count: int, kee
 
 
 def sized_attention(g: Graph, query: str, key: str, value: str, sizes: str | None) -> str:
-    """Twelve heads of 64, in which a merged token counts once for each of its patches."""
+    """Attention in which a merged token counts once for each of its patches."""
     if not sizes:
-        return g.attention(query, key, value, 12)
-    query = g.transpose(g.reshape(query, 0, 0, 12, 64), 0, 2, 1, 3)
-    key = g.transpose(g.reshape(key, 0, 0, 12, 64), 0, 2, 3, 1)
-    value = g.transpose(g.reshape(value, 0, 0, 12, 64), 0, 2, 1, 3)
-    bias = g.reshape(g.op("Log", sizes), 0, 1, 1, -1)
-    scores = g.op("Add", g.op("Mul", g.op("MatMul", query, key), 0.125), bias)
-    return g.reshape(g.transpose(g.op("MatMul", g.op("Softmax", scores, axis=-1), value), 0, 2, 1, 3), 0, 0, -1)
+        return g.attention(query, key, value, HEADS)
+    query = g.transpose(g.reshape(query, 0, 0, HEADS, HEAD_WIDTH), 0, 2, 1, 3)
+    key = g.transpose(g.reshape(key, 0, 0, HEADS, HEAD_WIDTH), 0, 2, 3, 1)
+    value = g.transpose(g.reshape(value, 0, 0, HEADS, HEAD_WIDTH), 0, 2, 1, 3)
+    log_sizes = g.reshape(g.op("Log", sizes), 0, 1, 1, -1)
+    scores = g.op("Mul", g.op("MatMul", query, key), HEAD_WIDTH**-0.5)
+    weights = g.op("Softmax", g.op("Add", scores, log_sizes), axis=-1)
+    attended = g.op("MatMul", weights, value)
+    return g.reshape(g.transpose(attended, 0, 2, 1, 3), 0, 0, -1)
 
 
 def feed_forward(g: Graph, x: str, first: str, second: str, gelu: str) -> str:
@@ -61,21 +85,23 @@ def feed_forward(g: Graph, x: str, first: str, second: str, gelu: str) -> str:
 
 
 def pre_norm_encoder(
-    g: Graph, x: str, key: str, count: int, merges: Mapping[int, int], epsilon: float, gelu: str, fused: bool
+    g: Graph, x: str, key: str, count: int, merges: Mapping[int, int], epsilon: float, gelu: str, one_qkv: bool
 ) -> tuple[str, str | None]:
-    """Twelve ViT layers. `merges` maps a layer to the tokens left after it; `fused` is BLIP's one qkv matrix."""
+    """ViT over `count` tokens. `merges` maps a layer to the tokens left after it.
+
+    `one_qkv` says that the query, key and value matrices are stored as one, as BLIP's are.
+    """
+    in_projections = ["qkv"] if one_qkv else ["q_proj", "k_proj", "v_proj"]
+    out_projection = "projection" if one_qkv else "out_proj"
     sizes = None
-    for index in range(12):
+    for index in range(LAYERS):
         layer = f"{key}.encoder.layers.{index}"
-        parts = ["qkv"] if fused else ["q_proj", "k_proj", "v_proj"]
-        weight, bias = (
-            np.concatenate([g.tensor(f"{layer}.self_attn.{part}.{kind}") for part in parts])
-            for kind in ("weight", "bias")
-        )
+        weight = np.concatenate([g.tensor(f"{layer}.self_attn.{part}.weight") for part in in_projections])
+        bias = np.concatenate([g.tensor(f"{layer}.self_attn.{part}.bias") for part in in_projections])
         projected = g.dense(g.norm(x, f"{layer}.layer_norm1", epsilon), weight, bias)
         query, keys, value = g.op_with_outputs("Split", 3, projected, axis=-1, num_outputs=3)
-        mixed = sized_attention(g, query, keys, value, sizes)
-        x = g.op("Add", x, g.linear(mixed, f"{layer}.self_attn.{'projection' if fused else 'out_proj'}"))
+        attended = sized_attention(g, query, keys, value, sizes)
+        x = g.op("Add", x, g.linear(attended, f"{layer}.self_attn.{out_projection}"))
         if index in merges:
             x, sizes = merge_tokens(g, x, keys, sizes, count, merges[index])
             count = merges[index]
@@ -88,11 +114,13 @@ def bert_encoder(
     g: Graph, key: str, layers: int, causal: bool = False, cross: Callable[[str, str], str] | None = None
 ) -> str:
     """BERT over unpadded `ids` and `positions`. `cross(x, key)` attends to something else in each layer."""
-    words = g.op("Lookup", g.tensor(f"{key}embeddings.word_embeddings.weight"), g.input("ids", np.int64, None, None))
-    places = g.tensor(f"{key}embeddings.position_embeddings.weight")
+    ids = g.input("ids", np.int64, None, None)
+    positions = g.input("positions", np.int64, None)
+    words = g.op("Lookup", g.tensor(f"{key}embeddings.word_embeddings.weight"), ids)
+    position_table = g.tensor(f"{key}embeddings.position_embeddings.weight")
     if cross is None:  # BLIP's BERT has no segment embedding
-        places = places + g.tensor(f"{key}embeddings.token_type_embeddings.weight")[0]
-    x = g.op("Add", words, g.op("Gather", places, g.input("positions", np.int64, None), axis=0))
+        position_table = position_table + g.tensor(f"{key}embeddings.token_type_embeddings.weight")[0]
+    x = g.op("Add", words, g.op("Gather", position_table, positions, axis=0))
     x = g.norm(x, f"{key}embeddings.LayerNorm", BERT_EPSILON)
 
     def add_and_norm(x: str, change: str, key: str) -> str:
@@ -101,11 +129,11 @@ def bert_encoder(
     for index in range(layers):
         layer = f"{key}encoder.layer.{index}"
         query, keys, value = (g.linear(x, f"{layer}.attention.self.{part}") for part in ("query", "key", "value"))
-        mixed = g.linear(g.attention(query, keys, value, 12, causal), f"{layer}.attention.output.dense")
-        x = add_and_norm(x, mixed, f"{layer}.attention.output")
+        change = g.linear(g.attention(query, keys, value, HEADS, causal), f"{layer}.attention.output.dense")
+        x = add_and_norm(x, change, f"{layer}.attention.output")
         if cross:
-            mixed = g.linear(cross(x, f"{layer}.crossattention.self"), f"{layer}.crossattention.output.dense")
-            x = add_and_norm(x, mixed, f"{layer}.crossattention.output")
-        change = feed_forward(g, x, f"{layer}.intermediate.dense", f"{layer}.output.dense", "none")
+            change = g.linear(cross(x, f"{layer}.crossattention.self"), f"{layer}.crossattention.output.dense")
+            x = add_and_norm(x, change, f"{layer}.crossattention.output")
+        change = feed_forward(g, x, f"{layer}.intermediate.dense", f"{layer}.output.dense", gelu="none")
         x = add_and_norm(x, change, f"{layer}.output")
     return x

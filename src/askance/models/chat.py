@@ -17,16 +17,17 @@ from askance.runtime.hub import HubModel
 
 
 class ChatModel:
-    def __init__(self, checkpoint: HubModel, device: str | None, max_tokens: int) -> None:
-        self._device, self._max_tokens = choose_device(device), max_tokens
-        self.version = f"chat {checkpoint.name} {checkpoint.version()} {max_tokens} {self._device}"
+    def __init__(self, hub_model: HubModel, device: str | None, max_tokens: int) -> None:
+        self._device = choose_device(device)
+        self._max_tokens = max_tokens
+        self.version = f"chat {hub_model.name} {hub_model.version()} {max_tokens} {self._device}"
         logging.set_verbosity_error()
         dtype = torch.float32 if self._device == "cpu" else torch.float16
-        self._processor = checkpoint.pretrained(AutoProcessor)
-        model = checkpoint.pretrained(AutoModelForImageTextToText, dtype=dtype, use_safetensors=True)
+        self._processor = hub_model.pretrained(AutoProcessor)
+        model = hub_model.pretrained(AutoModelForImageTextToText, dtype=dtype, use_safetensors=True)
         self._model = model.to(self._device).eval()
         if not getattr(self._processor, "chat_template", None):
-            raise ModelError(f"{checkpoint.name} has no chat template.")
+            raise ModelError(f"{hub_model.name} has no chat template.")
         if self._device == "cpu" and hasattr(self._processor.image_processor, "do_image_splitting"):
             self._processor.image_processor.do_image_splitting = False  # tiles cost a dozen times as much
         self._features: Any = None
@@ -48,11 +49,17 @@ class ChatModel:
         inner.get_image_features = once
 
     def _candidate_probabilities(self, logits: torch.Tensor, candidates: Sequence[str]) -> np.ndarray:
-        next_token, tokenizer = logits.float().softmax(-1).cpu().numpy(), self._processor.tokenizer
-        spellings = [[space + case(c) for c in candidates] for space in ("", " ") for case in (str, str.capitalize)]
-        tokens = np.array([[ids[0] for ids in tokenizer(s, add_special_tokens=False).input_ids] for s in spellings])
-        repeats = (tokens[:, None] == tokens[None]).sum(1)  # "2" capitalised is still "2"
-        return (np.array([share_first_tokens(next_token, row) for row in tokens]) / repeats).sum(0, dtype=np.float32)
+        """Each candidate's total over four spellings: with or without a leading space, and a capital."""
+        by_token = logits.float().softmax(-1).cpu().numpy()
+        rows = []
+        for space in ("", " "):
+            for spellings in (candidates, [candidate.capitalize() for candidate in candidates]):
+                encoded = self._processor.tokenizer([space + text for text in spellings], add_special_tokens=False)
+                rows.append([ids[0] for ids in encoded.input_ids])
+        first_tokens = np.array(rows)  # (spellings, candidates)
+        probabilities = np.array([share_first_tokens(by_token, row) for row in first_tokens])
+        repeats = (first_tokens[:, None] == first_tokens[None]).sum(1)  # "2" capitalised is still "2"
+        return (probabilities / repeats).sum(0, dtype=np.float32)
 
     def _reply(self, image: Any, question: str, candidates: Sequence[str]) -> Reply:
         for special in self._processor.tokenizer.all_special_tokens:
@@ -63,12 +70,15 @@ class ChatModel:
         output = self._model.generate(
             **inputs, max_new_tokens=self._max_tokens, do_sample=False, output_logits=True, return_dict_in_generate=True
         )
-        text = self._processor.decode(output.sequences[0, -len(output.logits) :], skip_special_tokens=True).strip()
-        confidence = float(torch.cat(output.logits).float().softmax(-1).amax(-1).prod())
+        new_tokens = output.sequences[0, -len(output.logits) :]
+        text = self._processor.decode(new_tokens, skip_special_tokens=True).strip()
+        token_probabilities = torch.cat(output.logits).float().softmax(-1).amax(-1)
+        confidence = float(token_probabilities.prod())
         probabilities = self._candidate_probabilities(output.logits[0][0], candidates) if candidates else None
         return Reply(text, confidence, probabilities)
 
     @torch.inference_mode()
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str] = ()) -> list[Reply]:
-        image, self._features = photo.within(CHAT_SIDE), None
+        image = photo.within(CHAT_SIDE)
+        self._features = None
         return [self._reply(image, question, candidates) for question in questions]

@@ -14,6 +14,7 @@ from askance.models.siglip import SIGLIP, Siglip
 from askance.runtime.cache import Cache, cache_key
 
 DEFAULT_ENCODER = SIGLIP.name
+BATCH_SIZE = 32
 
 
 class Encoder(Protocol):
@@ -31,20 +32,31 @@ def load_encoder(name: str) -> Encoder:
     return HubEncoder(name)
 
 
+def _batch_vectors(encoder: Encoder, photos: list[Photo], stored: Cache) -> list[np.ndarray]:
+    keys = [cache_key("vector", encoder.version, photo.digest) for photo in photos]
+    vectors = {}
+    for row, key in enumerate(keys):
+        if entry := stored.get(key):
+            vectors[row] = entry["vector"]
+    missing = [row for row in range(len(photos)) if row not in vectors]
+    if missing:
+        encoded = encoder.encode([photos[row] for row in missing])
+        for row, vector in zip(missing, encoded, strict=True):
+            vectors[row] = vector
+            stored.put(keys[row], {"vector": vector})
+    return [vectors[row] for row in range(len(photos))]
+
+
 def photo_vectors(name: str, photos: Sequence[Photo], on_disk: bool = True) -> np.ndarray:
     """(photos, width), cached by content, so that a stopped run picks up where it was."""
-    encoder, stored, vectors = load_encoder(name), Cache("vectors", 0, on_disk), np.empty((0, 0), np.float32)
-    for rows in in_batches(f"Encoding with {name}", list(range(len(photos))), 32):
-        batch = {row: photos[row].fresh() for row in rows}
-        keys = {row: cache_key("vector", encoder.version, photo.digest) for row, photo in batch.items()}
-        found = {row: entry["vector"] for row in rows if (entry := stored.get(keys[row]))}
-        if missing := [row for row in rows if row not in found]:
-            for row, vector in zip(missing, encoder.encode([batch[row] for row in missing]), strict=True):
-                found[row] = vector
-                stored.put(keys[row], {"vector": vector})
-        if not len(vectors):
-            vectors = np.empty((len(photos), len(found[0])), np.float32)
-        vectors[rows] = [found[row] for row in rows]
+    encoder = load_encoder(name)
+    stored = Cache("vectors", in_memory=0, on_disk=on_disk)
+    vectors = np.empty((0, 0), np.float32)
+    for rows in in_batches(f"Encoding with {name}", list(range(len(photos))), BATCH_SIZE):
+        batch = _batch_vectors(encoder, [photos[row].fresh() for row in rows], stored)
+        if not len(vectors):  # the first batch gives the width
+            vectors = np.empty((len(photos), len(batch[0])), np.float32)
+        vectors[rows] = batch
     return vectors
 
 

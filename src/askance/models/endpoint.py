@@ -3,6 +3,7 @@
 import base64
 import math
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,18 @@ from askance.models.replies import CHAT_SIDE, Reply
 
 RETRIES = 4  # the client backs off between them, and honours Retry-After
 TIMEOUT_SECONDS = 120
+TOP_LOGPROBS = 20  # the most that OpenAI's API allows
+JPEG_QUALITY = 92
+MAX_CAUSE_LENGTH = 300
+
+
+def _candidate_probabilities(first_tokens: list[Any], candidates: Sequence[str]) -> np.ndarray:
+    """Each candidate gets the probability of the tokens that spell its first word."""
+    by_word: dict[str, list[float]] = defaultdict(list)
+    for first in first_tokens:
+        by_word[first.token.strip().lower()].append(math.exp(first.logprob))
+    first_words = [candidate.lower().partition(" ")[0] for candidate in candidates]
+    return np.array([sum(by_word[word]) for word in first_words], np.float32)
 
 
 class Endpoint:
@@ -33,7 +46,7 @@ class Endpoint:
             "temperature": 0,
             "max_tokens": max_tokens,
             "logprobs": True,
-            "top_logprobs": 20,
+            "top_logprobs": TOP_LOGPROBS,
         }
         self.version = f"endpoint {self._client.base_url} {model} {max_tokens}"
 
@@ -68,7 +81,7 @@ class Endpoint:
         except openai.OpenAIError as error:
             # Some servers quote the key back in their complaint.
             cause = str(error).replace(self._key, "[key]") if self._key else str(error)
-            raise ModelError(f"The endpoint failed: {cause[:300]}") from None
+            raise ModelError(f"The endpoint failed: {cause[:MAX_CAUSE_LENGTH]}") from None
         except (AttributeError, IndexError, TypeError, ValueError):
             raise ModelError("The endpoint's reply is not a chat completion.") from None
         if not text or choice.finish_reason == "content_filter":
@@ -76,12 +89,11 @@ class Endpoint:
         if not tokens or any(token.logprob is None for token in tokens):
             return Reply(text)
         confidence = math.exp(sum(token.logprob for token in tokens))
-        firsts = [(top.token.strip().lower(), math.exp(top.logprob)) for top in tokens[0].top_logprobs or []]
-        if not candidates or not firsts:
+        first_tokens = tokens[0].top_logprobs
+        if not candidates or not first_tokens:
             return Reply(text, confidence)
-        chances = [sum(p for token, p in firsts if token == c.lower().partition(" ")[0]) for c in candidates]
-        return Reply(text, confidence, np.array(chances, np.float32))
+        return Reply(text, confidence, _candidate_probabilities(first_tokens, candidates))
 
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str] = ()) -> list[Reply]:
-        url = "data:image/jpeg;base64," + base64.b64encode(photo.jpeg(CHAT_SIDE, quality=92)).decode()
+        url = "data:image/jpeg;base64," + base64.b64encode(photo.jpeg(CHAT_SIDE, JPEG_QUALITY)).decode()
         return [self._reply(url, question, candidates) for question in questions]

@@ -14,6 +14,8 @@ from askance.inputs.photos import Photo
 from askance.runtime.devices import choose_device
 from askance.runtime.hub import HubModel
 
+MIN_DECODED_SIDE = 448
+
 
 class _Scaled(nn.Module):
     def __init__(self, factor: float) -> None:
@@ -33,10 +35,11 @@ class HubEncoder(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         logging.set_verbosity_error()
-        checkpoint, self.device = HubModel(name), choose_device()
-        self.version = f"{name} {checkpoint.version()}"
-        self._processor = checkpoint.pretrained(AutoImageProcessor)
-        model = checkpoint.pretrained(AutoModel, use_safetensors=True)
+        hub_model = HubModel(name)
+        self.device = choose_device()
+        self.version = f"{name} {hub_model.version()}"
+        self._processor = hub_model.pretrained(AutoImageProcessor)
+        model = hub_model.pretrained(AutoModel, use_safetensors=True)
         self.model = getattr(model, "vision_model", model).to(self.device).eval()
 
     def slow_down(self, factor: float) -> None:
@@ -49,7 +52,8 @@ class HubEncoder(nn.Module):
         return super().train(False)  # small batches would spoil its batch statistics
 
     def forward(self, photos: Sequence[Photo]) -> torch.Tensor:
-        pixels = self._processor(images=[photo.image(448) for photo in photos], return_tensors="pt")["pixel_values"]
+        images = [photo.image(MIN_DECODED_SIDE) for photo in photos]
+        pixels = self._processor(images=images, return_tensors="pt")["pixel_values"]
         return self.model(pixel_values=pixels.to(self.device)).pooler_output.flatten(1)
 
     @torch.no_grad()

@@ -13,10 +13,15 @@ from askance.runtime.network import Network
 from askance.runtime.threads import parallel
 
 MINILM = HubModel("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
+WIDTH = 384
+LAYERS = 6
+MAX_TOKENS = 128
+TEXTS_IN_MEMORY = 2048
 
 
 def _sentence(g: Graph) -> list[str]:
-    total = g.op("ReduceSum", blocks.bert_encoder(g, "", 6), np.array([1]), keepdims=0)
+    states = blocks.bert_encoder(g, "", LAYERS)
+    total = g.op("ReduceSum", states, np.array([1]), keepdims=0)  # at unit length, the same as their mean
     return [g.op("LpNormalization", total, axis=-1)]
 
 
@@ -27,16 +32,17 @@ class MiniLm:
         self._network = Network("minilm", MINILM, _sentence, small=True)
         self._tokenizer = Tokenizer.from_file(str(MINILM.file("tokenizer.json")))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(128)
-        self.vector = lru_cache(2048)(self._vector)
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self.vector = lru_cache(TEXTS_IN_MEMORY)(self._vector)
 
     def _vector(self, text: str) -> np.ndarray:
         ids = self._tokenizer.encode(text).ids
-        return self._network(ids=np.array([ids]), positions=np.arange(len(ids)))[0][0]
+        (vectors,) = self._network(ids=np.array([ids]), positions=np.arange(len(ids)))
+        return vectors[0]
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
-        """Unit vectors (texts, 384)."""
-        return np.array(parallel(self.vector, texts), np.float32).reshape(-1, 384)
+        """Unit vectors (texts, WIDTH)."""
+        return np.array(parallel(self.vector, texts), np.float32).reshape(-1, WIDTH)
 
 
 @cache

@@ -19,7 +19,11 @@ from askance.runtime.threads import parallel
 SIGLIP = HubModel("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
 SIDE = 224
 TEXT_LENGTH = 64
+PAD_TOKEN = 1
+MEAN = np.full(3, 0.5, np.float32)
+STD = np.full(3, 0.5, np.float32)
 EPSILON = 1e-6
+GELU = "tanh"
 # Merging late costs least: by then most tokens repeat a neighbour.
 MERGES = {6: 140, 8: 88}
 
@@ -41,26 +45,28 @@ class EncodedPhoto:
 def _pool(g: Graph, tokens: str, sizes: str) -> list[str]:
     """The photo's vector, and the vector that each token would give if the pooling attended to it alone."""
     head = "vision_model.head"
-    weights = np.split(g.tensor(f"{head}.attention.in_proj_weight"), 3)
-    biases = np.split(g.tensor(f"{head}.attention.in_proj_bias"), 3)
-    probe = g.constant(g.tensor(f"{head}.probe") @ weights[0].T + biases[0])
-    keys, values = g.dense(tokens, weights[1], biases[1]), g.dense(tokens, weights[2], biases[2])
+    query_weight, key_weight, value_weight = np.split(g.tensor(f"{head}.attention.in_proj_weight"), 3)
+    query_bias, key_bias, value_bias = np.split(g.tensor(f"{head}.attention.in_proj_bias"), 3)
+    query = g.constant(g.tensor(f"{head}.probe") @ query_weight.T + query_bias)
+    keys = g.dense(tokens, key_weight, key_bias)
+    values = g.dense(tokens, value_weight, value_bias)
 
-    def embed(mixed: str) -> str:
-        x = g.linear(mixed, f"{head}.attention.out_proj")
-        change = blocks.feed_forward(
-            g, g.norm(x, f"{head}.layernorm", EPSILON), f"{head}.mlp.fc1", f"{head}.mlp.fc2", "tanh"
-        )
+    def embed(attended: str) -> str:
+        x = g.linear(attended, f"{head}.attention.out_proj")
+        normed = g.norm(x, f"{head}.layernorm", EPSILON)
+        change = blocks.feed_forward(g, normed, f"{head}.mlp.fc1", f"{head}.mlp.fc2", GELU)
         return g.op("LpNormalization", g.op("Add", x, change), axis=-1)
 
-    return [embed(blocks.sized_attention(g, probe, keys, values, sizes)), embed(values)]
+    vector = embed(blocks.sized_attention(g, query, keys, values, sizes))
+    regions = embed(values)
+    return [vector, regions]
 
 
 def _vision(g: Graph) -> list[str]:
-    half = np.full(3, 0.5, np.float32)
-    x = blocks.patch_embedding(g, "vision_model.embeddings.patch_embedding", SIDE, half, half)
+    x = blocks.patch_embedding(g, "vision_model.embeddings.patch_embedding", SIDE, MEAN, STD)
     x = g.op("Add", x, g.tensor("vision_model.embeddings.position_embedding.weight"))
-    x, sizes = blocks.pre_norm_encoder(g, x, "vision_model", 196, MERGES, EPSILON, "tanh", fused=False)
+    patches = blocks.patch_count(SIDE)
+    x, sizes = blocks.pre_norm_encoder(g, x, "vision_model", patches, MERGES, EPSILON, GELU, one_qkv=False)
     assert sizes
     tokens = g.norm(x, "vision_model.post_layernorm", EPSILON)
     return [*_pool(g, tokens, sizes), tokens]
@@ -70,9 +76,10 @@ def _text(g: Graph) -> list[str]:
     ids = g.input("ids", np.int64, None, TEXT_LENGTH)
     x = g.op("Lookup", g.tensor("text_model.embeddings.token_embedding.weight"), ids)
     x = g.op("Add", x, g.tensor("text_model.embeddings.position_embedding.weight"))
-    x, _ = blocks.pre_norm_encoder(g, x, "text_model", TEXT_LENGTH, {}, EPSILON, "tanh", fused=False)
-    last = g.norm(g.take(x, [TEXT_LENGTH - 1], 1), "text_model.final_layer_norm", EPSILON)
-    return [g.op("LpNormalization", g.reshape(g.linear(last, "text_model.head"), 0, -1), axis=-1)]
+    x, _ = blocks.pre_norm_encoder(g, x, "text_model", TEXT_LENGTH, {}, EPSILON, GELU, one_qkv=False)
+    last = g.norm(g.take(x, [TEXT_LENGTH - 1], axis=1), "text_model.final_layer_norm", EPSILON)
+    vector = g.reshape(g.linear(last, "text_model.head"), 0, -1)
+    return [g.op("LpNormalization", vector, axis=-1)]
 
 
 class Siglip:
@@ -95,10 +102,11 @@ class Siglip:
     def _tokenizer(self) -> Tokenizer:
         tokenizer = Tokenizer.from_file(str(SIGLIP.file("tokenizer.json")))
         tokenizer.enable_truncation(TEXT_LENGTH)
-        tokenizer.enable_padding(pad_id=1, pad_token="</s>", length=TEXT_LENGTH)
+        tokenizer.enable_padding(pad_id=PAD_TOKEN, pad_token="</s>", length=TEXT_LENGTH)
         return tokenizer
 
     def encode_text(self, phrases: list[str]) -> np.ndarray:
         """Unit vectors (phrases, 768). The text tower only knows lower case, padded to 64 tokens."""
         encodings = self._tokenizer.encode_batch([phrase.lower() for phrase in phrases])
-        return np.concatenate(parallel(lambda encoding: self.text(ids=np.array([encoding.ids]))[0], encodings))
+        vectors = parallel(lambda encoding: self.text(ids=np.array([encoding.ids]))[0], encodings)
+        return np.concatenate(vectors)
