@@ -13,6 +13,8 @@ from askance.errors import ModelError
 from askance.inputs.files import replacing
 
 FORMAT_VERSION = 1
+FILE_MODE = 0o644
+HEADER_LENGTH_BYTES = 8
 
 
 def save_checkpoint(path: Path, kind: str, tensors: Mapping[str, np.ndarray], config: Mapping[str, Any]) -> None:
@@ -20,7 +22,7 @@ def save_checkpoint(path: Path, kind: str, tensors: Mapping[str, np.ndarray], co
     with replacing(path) as scratch:
         arrays = {name: np.require(value, requirements="C") for name, value in tensors.items()}
         save_file(arrays, scratch, {"askance": header})
-        scratch.chmod(0o644)
+        scratch.chmod(FILE_MODE)
 
 
 def is_checkpoint(path: Path) -> bool:
@@ -28,7 +30,7 @@ def is_checkpoint(path: Path) -> bool:
     if not path.is_file():
         raise ModelError(f"{path} is not a file.")
     with path.open("rb") as file:
-        return file.read(9).endswith(b"\0{")
+        return file.read(HEADER_LENGTH_BYTES + 1).endswith(b"\0{")
 
 
 def read_header(path: Path) -> dict[str, Any]:
@@ -51,4 +53,7 @@ def load_checkpoint(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[
         raise ModelError(f"{path} holds a {header['kind']} model, and a {kind} model is needed here.")
     with safe_open(path, "np") as stored:
         tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-    return {k: v.astype(np.float32) if v.dtype == np.float16 else v for k, v in tensors.items()}, header["config"]
+    for name, tensor in tensors.items():
+        if tensor.dtype == np.float16:
+            tensors[name] = tensor.astype(np.float32)
+    return tensors, header["config"]

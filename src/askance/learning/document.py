@@ -10,6 +10,10 @@ from askance.inputs.photos import Photo
 from askance.learning.metrics import Figure
 
 Strip = tuple[str, Sequence[tuple[Photo, str]]]  # a heading, and photos with captions
+PHOTO_SIDE = 448
+PHOTO_QUALITY = 80
+PLOT_INCHES = (5.6, 3.6)
+PLOT_DPI = 140
 
 
 def _uri(kind: str, data: bytes) -> str:
@@ -17,9 +21,14 @@ def _uri(kind: str, data: bytes) -> str:
 
 
 def _cell(value: Any) -> tuple[str, str]:
+    """Its text, and its interval if it has one."""
     if isinstance(value, Figure):
         return f"{value.value:.1f}", f"{value.low:.1f} to {value.high:.1f}"
-    return ("–" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)), ""
+    if value is None:
+        return "–", ""
+    if isinstance(value, float):
+        return f"{value:.2f}", ""
+    return str(value), ""
 
 
 class Document:
@@ -34,10 +43,14 @@ class Document:
         self.blocks += [("text", paragraph) for paragraph in paragraphs if paragraph]
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        self.blocks.append(("table", {"header": header, "rows": [[_cell(value) for value in row] for row in rows]}))
+        cells = [[_cell(value) for value in row] for row in rows]
+        self.blocks.append(("table", {"header": header, "rows": cells}))
 
     def strips(self, strips: Iterable[Strip]) -> None:
-        cards = [(title, [(_uri("jpeg", photo.jpeg(448, 80)), text) for photo, text in some]) for title, some in strips]
+        cards = []
+        for title, photos in strips:
+            images = [(_uri("jpeg", photo.jpeg(PHOTO_SIDE, PHOTO_QUALITY)), caption) for photo, caption in photos]
+            cards.append((title, images))
         self.blocks.append(("strips", cards))
 
     @contextmanager
@@ -45,12 +58,14 @@ class Document:
         """Yields Matplotlib axes to draw on."""
         from matplotlib.figure import Figure as Canvas
 
-        canvas, buffer = Canvas((5.6, 3.6), layout="constrained"), io.BytesIO()
+        canvas = Canvas(PLOT_INCHES, layout="constrained")
         axes = canvas.subplots(subplot_kw={"title": title, "xlabel": x, "ylabel": y})
         axes.spines[["top", "right"]].set_visible(False)
         yield axes
-        if axes.get_legend_handles_labels()[0]:
+        labelled, _ = axes.get_legend_handles_labels()
+        if labelled:
             for label in axes.legend(frameon=False, fontsize="small").get_texts():
                 label.set_parse_math(False)
-        canvas.savefig(buffer, format="png", dpi=140)
+        buffer = io.BytesIO()
+        canvas.savefig(buffer, format="png", dpi=PLOT_DPI)
         self.blocks.append(("plot", {"alt": f"{title}: {y} against {x}", "uri": _uri("png", buffer.getvalue())}))

@@ -7,6 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
+MAX_FITTED_PHOTOS = 10_000
+MIN_STD = 1e-6  # constant features must not give an infinite scale
+PADDING_ID = 0
+UNKNOWN_ID = 1  # any word that training did not see
+FIRST_WORD_ID = 2
+
 
 class Standardise(nn.Module):
     """Centres an encoder's features and brings them to unit size, so that one learning rate suits any encoder."""
@@ -22,9 +28,11 @@ class Standardise(nn.Module):
     def fit(self, features: np.ndarray, rows: np.ndarray) -> None:
         """`rows` are the training photos."""
         distinct = np.unique(rows)
-        sample = torch.tensor(features[distinct[:: 1 + len(distinct) // 10_000]])
-        self.centre.copy_(sample.mean(0))
-        self.scale.copy_(1 / (sample - sample.mean(0)).std().clamp(min=1e-6))
+        stride = 1 + len(distinct) // MAX_FITTED_PHOTOS
+        sample = torch.tensor(features[distinct[::stride]])
+        centre = sample.mean(0)
+        self.centre.copy_(centre)
+        self.scale.copy_(1 / (sample - centre).std().clamp(min=MIN_STD))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return (x - self.centre) * self.scale
@@ -34,16 +42,16 @@ def perceptron(*widths: int, dropout: float = 0.0) -> nn.Sequential:
     """Linear layers with ReLU between them."""
     layers: list[nn.Module] = []
     for before, after in zip(widths, widths[1:], strict=False):
-        layers += [nn.ReLU(), nn.Dropout(dropout), nn.Linear(before, after)]
-    return nn.Sequential(*layers[2:])
+        if layers:
+            layers += [nn.ReLU(), nn.Dropout(dropout)]
+        layers.append(nn.Linear(before, after))
+    return nn.Sequential(*layers)
 
 
 class Vocabulary:
-    """Id 0 pads, and id 1 is any word that training did not see."""
-
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
-        self._ids = {word: id_ for id_, word in enumerate(words, 2)}
+        self._ids = {word: id_ for id_, word in enumerate(words, FIRST_WORD_ID)}
 
     @classmethod
     def of(cls, sentences: Iterable[Sequence[str]], at_least: int = 1) -> "Vocabulary":
@@ -51,18 +59,20 @@ class Vocabulary:
         return cls(sorted(word for word, count in counts.items() if count >= at_least))
 
     def __len__(self) -> int:
-        return len(self.words) + 2
+        return FIRST_WORD_ID + len(self.words)
 
     def encode(self, sentences: Sequence[Sequence[str]], length: int, keep_last: bool = False) -> np.ndarray:
         """The first `length` words padded on the right or, with `keep_last`, the last ones padded on the left."""
-        ids = np.zeros((len(sentences), length), np.int64)
+        ids = np.full((len(sentences), length), PADDING_ID, np.int64)
         for row, sentence in zip(ids, sentences, strict=True):
-            kept = [self._ids.get(word, 1) for word in (sentence[-length:] if keep_last else sentence[:length])]
+            kept = sentence[-length:] if keep_last else sentence[:length]
             start = length - len(kept) if keep_last else 0
-            row[start : start + len(kept)] = kept
+            row[start : start + len(kept)] = [self._ids.get(word, UNKNOWN_ID) for word in kept]
         return ids
 
 
 def last_state(states: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
     """Of states (batch, steps, width), the one at each sentence's last real token."""
-    return states[torch.arange(len(ids)), ((ids > 0).sum(1) - 1).clamp(min=0)]
+    lengths = (ids > PADDING_ID).sum(1)
+    last = (lengths - 1).clamp(min=0)
+    return states[torch.arange(len(ids)), last]
