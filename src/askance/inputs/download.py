@@ -30,46 +30,50 @@ SOURCES = {
     "qrpe": [f"{_QRPE}/{split}/{split}.json" for split in ("train", "test")],
 }
 ATTEMPTS = 4
+TIMEOUT_SECONDS = 60
 
 
-def _transfer(url: str, partial: Path, tag: Path) -> None:
-    have = partial.stat().st_size if partial.exists() and tag.exists() else 0
-    # With If-Range, a file that has changed since comes back whole instead of being spliced.
-    headers = {"Range": f"bytes={have}-", "If-Range": tag.read_text()} if have else {}
-    with httpx.stream(
-        "GET", url, headers=headers | {"Accept-Encoding": "identity"}, follow_redirects=True, timeout=60
-    ) as reply:
-        if reply.status_code == 416 and have:
-            if reply.headers.get("Content-Range") != f"bytes */{have}":
+def _transfer(url: str, partial: Path, version_file: Path) -> None:
+    offset = partial.stat().st_size if partial.exists() and version_file.exists() else 0
+    headers = {"Accept-Encoding": "identity"}
+    if offset:
+        # With If-Range, a file that has changed since comes back whole instead of being spliced.
+        headers |= {"Range": f"bytes={offset}-", "If-Range": version_file.read_text()}
+    with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS) as reply:
+        if reply.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE and offset:
+            is_complete = reply.headers.get("Content-Range") == f"bytes */{offset}"
+            if not is_complete:
                 partial.unlink()
-                _transfer(url, partial, tag)
+                _transfer(url, partial, version_file)
             return
         reply.raise_for_status()
         if "text/html" in reply.headers.get("Content-Type", ""):
             raise AskanceError(f"{url} gave a web page instead of the file.")
-        have = have if reply.status_code == 206 else 0
-        total = have + int(reply.headers.get("Content-Length", 0))
-        with partial.open("ab" if have else "wb") as file, progress(partial.stem, total, have) as advance:
-            tag.unlink(missing_ok=True)
+        if reply.status_code != httpx.codes.PARTIAL_CONTENT:
+            offset = 0
+        total = offset + int(reply.headers.get("Content-Length", 0))
+        with partial.open("ab" if offset else "wb") as file, progress(partial.stem, total, offset) as advance:
+            version_file.unlink(missing_ok=True)
             if version := reply.headers.get("ETag") or reply.headers.get("Last-Modified"):
-                tag.write_text(version)
+                version_file.write_text(version)
             for part in reply.iter_bytes():
                 advance(file.write(part))
 
 
 def fetch(url: str, target: Path) -> None:
-    partial, tag = (target.with_name(f"{target.name}.{kind}") for kind in ("partial", "version"))
+    partial = target.with_name(f"{target.name}.partial")
+    version_file = target.with_name(f"{target.name}.version")
     target.parent.mkdir(parents=True, exist_ok=True)
     for attempt in range(1, ATTEMPTS + 1):
         try:
-            _transfer(url, partial, tag)
+            _transfer(url, partial, version_file)
             break
         except httpx.HTTPStatusError as error:
             raise AskanceError(f"{url} answered {error.response.status_code}.") from error
         except httpx.HTTPError as error:
             if attempt == ATTEMPTS:
                 raise AskanceError(f"{url} could not be fetched ({error}). Run the command again to resume.") from error
-    tag.unlink(missing_ok=True)
+    version_file.unlink(missing_ok=True)
     if target.suffix == ".zip" and not zipfile.is_zipfile(partial):
         partial.unlink()
         raise AskanceError(f"{url} did not give a zip file.")

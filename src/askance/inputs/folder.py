@@ -17,6 +17,7 @@ from askance.errors import AskanceError
 from askance.inputs.walking import walk
 
 SPLITS = ("train", "val", "test")
+VALIDATES_ONE_IN = 12  # of val2014's photos; the rest are for testing
 _COCO_NAME = re.compile(r"COCO_(?:train|val)2014_(\d{12})\.jpg$", re.IGNORECASE)
 
 
@@ -25,6 +26,12 @@ def coco_id(name: str) -> int:
     if not match:
         raise ValueError(f"{name!r} is not a COCO 2014 file name")
     return int(match[1])
+
+
+def _default_split(id_: int, path: Path) -> str:
+    if "train2014" in path.name:
+        return "train"
+    return "val" if id_ % VALIDATES_ONE_IN == 0 else "test"
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,9 @@ class DataFile:
                 data = archive.read(self.member)
         else:
             data = self.path.read_bytes()
-        return (gzip.decompress(data) if self.path.suffix == ".gz" else data).decode("utf-8-sig")
+        if self.path.suffix == ".gz":
+            data = gzip.decompress(data)
+        return data.decode("utf-8-sig")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -93,7 +102,8 @@ class DataFolder:
     def find(self, *patterns: str) -> list[DataFile]:
         """A file that is there both zipped and unzipped counts once."""
         found: dict[str, DataFile] = {}
-        for file in sorted(self._files, key=lambda file: file.member is not None):
+        unzipped_first = sorted(self._files, key=lambda file: file.member is not None)
+        for file in unzipped_first:
             if any(fnmatchcase(file.name.lower(), pattern.lower()) for pattern in patterns):
                 found.setdefault(file.name, file)
         self.used.update(file.path for file in found.values())
@@ -105,10 +115,7 @@ class DataFolder:
         for file in self.find("splits.json"):
             with file.json() as listed:
                 return {id_: name for name in SPLITS for id_ in listed[name] if id_ in self.photos}
-        return {
-            id_: "train" if "train2014" in path.name else "val" if id_ % 12 == 0 else "test"
-            for id_, path in self.photos.items()
-        }
+        return {id_: _default_split(id_, path) for id_, path in self.photos.items()}
 
     def present(self, name: str, rows: list[Any]) -> list[Any]:
         """The rows whose photo is here. `skipped` keeps count of the others."""
@@ -119,4 +126,5 @@ class DataFolder:
     def fingerprint(self) -> str:
         """Changes when a file is added, removed or resized."""
         files = [(file.name, file.path.stat().st_size) for file in self._files if file.path.suffix != ".md"]
-        return f"{zlib.crc32(repr((files, sorted(self.photos))).encode()):08x}"
+        listing = repr((files, sorted(self.photos)))
+        return f"{zlib.crc32(listing.encode()):08x}"

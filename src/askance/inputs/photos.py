@@ -15,6 +15,8 @@ from askance.errors import PhotoError, TooLargeError
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 120_000_000
+DIGEST_LENGTH = 32
+REDUCING_GAP = 3.0  # Pillow first shrinks by a whole factor, which is faster, to no less than this times the target
 # Named, because some of Pillow's other readers start outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "HEIF")
 SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .gif .bmp .tif .tiff .ppm .pgm .avif .heic .heif".split())
@@ -33,7 +35,9 @@ def _eight_bit(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind in "fb":
         scale = 255 if np.nanmax(pixels) <= 1 else 1
         return (np.nan_to_num(pixels) * scale).round().clip(0, 255).astype(np.uint8)
-    return (pixels >> 8 if pixels.max() > 255 else pixels).clip(0, 255).astype(np.uint8)
+    if pixels.max() > 255:  # sixteen bits
+        pixels = pixels >> 8
+    return pixels.clip(0, 255).astype(np.uint8)
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
@@ -76,9 +80,20 @@ class Photo:
             raise TooLargeError(f"{self.name} is larger than {MAX_BYTES // 10**6} MB.")
 
     def _check_size(self, width: int, height: int) -> None:
-        self._check_length(min(width * height, 1))
+        if not width or not height:
+            raise PhotoError(f"{self.name} is empty.")
         if width * height > self.max_pixels:
             raise TooLargeError(f"{self.name} is {width}×{height}, over {self.max_pixels / 1e6:g} megapixels.")
+
+    def _from_array(self, pixels: np.ndarray) -> Image.Image:
+        channels = pixels.shape[2:]
+        if pixels.ndim < 2 or channels not in ((), (1,), (3,), (4,)) or pixels.dtype.kind not in "biuf":
+            raise PhotoError(f"An array must hold numbers as (height, width[, channels]), not {pixels.shape}.")
+        height, width = pixels.shape[:2]
+        self._check_size(width, height)
+        if channels == (1,):
+            pixels = pixels[..., 0]
+        return Image.fromarray(_eight_bit(pixels))
 
     @cached_property
     def _content(self) -> bytes | Image.Image:
@@ -89,10 +104,7 @@ class Photo:
             self._check_length(len(source))
             return bytes(source)
         if isinstance(source, np.ndarray):
-            if source.shape[2:] not in ((), (1,), (3,), (4,)) or source.ndim < 2 or source.dtype.kind not in "biuf":
-                raise PhotoError(f"An array must hold numbers as (height, width[, channels]), not {source.shape}.")
-            self._check_size(source.shape[1], source.shape[0])
-            source = Image.fromarray(_eight_bit(source[..., 0] if source.shape[2:] == (1,) else source))
+            source = self._from_array(source)
         if not isinstance(source, Image.Image):
             raise PhotoError(f"A photo is a path, bytes, a Pillow image or an array, not {type(source).__name__}.")
         self._check_size(*source.size)
@@ -106,7 +118,7 @@ class Photo:
         """Identifies the content, whatever the file is called."""
         content = self._content
         data = content if isinstance(content, bytes) else repr(content.size).encode() + content.tobytes()
-        return hashlib.sha256(data).hexdigest()[:32]
+        return hashlib.sha256(data).hexdigest()[:DIGEST_LENGTH]
 
     def has_digest(self, digest: str) -> bool:
         try:
@@ -138,18 +150,20 @@ class Photo:
         """Pixels (side, side, 3), squashed as SigLIP and BLIP were trained."""
         # Decoding to just above the target would alias; half as much again keeps the resize clean.
         image = self.image(side * 3 // 2)
-        return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3.0))
+        return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=REDUCING_GAP))
 
     def within(self, side: int) -> Image.Image:
         image = self.image(side)
         scale = min(1.0, side / max(image.size))
-        size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-        return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
+        width = max(1, round(image.width * scale))
+        height = max(1, round(image.height * scale))
+        return image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=REDUCING_GAP)
 
     def jpeg(self, side: int, quality: int = 85) -> bytes:
         """The upright pixels alone: no location or other metadata goes with them."""
-        image, buffer = self.within(side), io.BytesIO()
+        image = self.within(side)
         image.info = {}
+        buffer = io.BytesIO()
         image.save(buffer, "JPEG", quality=quality)
         return buffer.getvalue()
 

@@ -38,8 +38,9 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 def in_batches(label: str, items: list[Item], size: int) -> Iterable[list[Item]]:
     with progress(label, len(items)) as advance:
         for start in range(0, len(items), size):
-            yield items[start : start + size]
-            advance(len(items[start : start + size]))
+            batch = items[start : start + size]
+            yield batch
+            advance(len(batch))
 
 
 def say(message: str) -> None:

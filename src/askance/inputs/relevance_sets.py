@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from askance.inputs.folder import DataFolder, coco_id
 from askance.inputs.visual_genome import read_coco_ids
 
+NOT_IN_COCO = -1  # the id of no photo
+MAX_QUOTED_LENGTH = 40
+
 
 @dataclass(frozen=True, slots=True)
 class Pair:
@@ -44,14 +47,17 @@ def read_vtfq(data: DataFolder) -> list[Pair]:
 
 def read_all_qrpe(data: DataFolder) -> list[tuple[Pair, Pair]]:
     """(true, false) pairs from the flat or the grouped layout, whether or not their photos are here."""
-    tuples, genome = {}, read_coco_ids(data)
+    tuples = {}
+    coco_ids = read_coco_ids(data)
     for file in data.find("*_fpd.json", "attributes_t*.json", "train.json", "test.json"):
         with file.json() as content:
             for group in content:
                 for row in group.get("tuplist", [group]):
-                    # An attribute tuple's negative is a Visual Genome id, which may equal an unrelated COCO id.
                     order = 2 if row["irr_tuple"] else 1
-                    negative = genome.get(int(row["irr_imid"]), -1) if order == 2 else int(row["irr_imid"])
+                    negative = int(row["irr_imid"])
+                    if order == 2:
+                        # An attribute tuple's negative is a Visual Genome id, which may equal an unrelated COCO id.
+                        negative = coco_ids.get(negative, NOT_IN_COCO)
                     premise = " ".join(reversed(row["rel_tuple"].split("_")))
                     tuples[group["qid"], premise, row["irr_imid"]] = (
                         Pair(int(row["rel_imid"]), group["q"], True, premise, order),
@@ -86,7 +92,8 @@ def read_statements(data: DataFolder) -> list[Statement]:
     rows = []
     for file in data.find("vl_checklist.jsonl", "sugarcrepe.jsonl"):
         with file.lines() as lines:
-            rows += [Statement(coco_id(r["image"]), r["kind"], r["true"], r["false"]) for r in map(json.loads, lines)]
+            for row in map(json.loads, lines):
+                rows.append(Statement(coco_id(row["image"]), row["kind"], row["true"], row["false"]))
     return data.present("statements", rows)
 
 
@@ -95,14 +102,16 @@ def read_visual_or_not(data: DataFolder) -> list[SourcedQuestion]:
     rows = []
     for file in data.find("visual_or_not.jsonl"):
         with file.lines() as lines:
-            rows += [SourcedQuestion(r["question"], bool(r["visual"]), r["source"]) for r in map(json.loads, lines)]
+            for row in map(json.loads, lines):
+                rows.append(SourcedQuestion(row["question"], bool(row["visual"]), row["source"]))
     for file in data.find("*v_or_n*.dat"):
         with file.lines() as lines:
             for line in lines:
                 if not (match := re.match(r"([VN])[\t,; ]\s*([^\t]+)", line, re.IGNORECASE)):
-                    raise ValueError(f"{line[:40]!r} is not V or N, a tab and a question")
-                visual, text = match[1].upper() == "V", match[2]
-                rows.append(SourcedQuestion(" ".join(text.split("|")[::2]), visual, "vqa" if visual else "ray2016"))
+                    raise ValueError(f"{line[:MAX_QUOTED_LENGTH]!r} is not V or N, a tab and a question")
+                visual = match[1].upper() == "V"
+                untagged = match[2].split("|")[::2]
+                rows.append(SourcedQuestion(" ".join(untagged), visual, "vqa" if visual else "ray2016"))
     return rows
 
 

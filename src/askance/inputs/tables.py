@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,9 @@ from askance.inputs.files import replacing
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
 MAX_TITLE_LINES = 20
 MAX_LINE_LENGTH = 10_000_000
+PARQUET_READ_ROWS = 1024
+PARQUET_WRITE_ROWS = 8192
+TYPE_INFERENCE_ROWS = 4096
 _DELIMITERS = ",;\t|"
 # A spreadsheet would run such a cell as a formula.
 _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?![\d.,]*(?:[eE][+-]?\d+)?$)|[\t\r]")
@@ -69,47 +72,59 @@ def _json_rows(path: Path) -> Iterator[Row]:
             values = json.loads(line)
         except (ValueError, RecursionError):
             values = None
-        yield Row(values) if isinstance(values, dict) else Row({}, f"Line {number} of {path} is not a JSON object.")
+        if isinstance(values, dict):
+            yield Row(values)
+        else:
+            yield Row({}, f"Line {number} of {path} is not a JSON object.")
 
 
 def _find_header(path: Path, key: str) -> tuple[int, str, list[str]]:
     """The header is the first line with a cell that reads `key`; the separator is whichever makes it so."""
     titles = list(islice(_lines(path), MAX_TITLE_LINES))
-    found = [
-        (number, delimiter, cells)
-        for number, line in enumerate(titles, 1)
-        for delimiter in _DELIMITERS
-        for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-        if key in (cell.strip().lower() for cell in cells)
-    ]
-    if not found:
+    headers = []
+    for number, line in enumerate(titles, 1):
+        for delimiter in _DELIMITERS:
+            for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True):
+                names = [cell.strip() for cell in cells]
+                if key in (name.lower() for name in names):
+                    headers.append((number, delimiter, names))
+    if not headers:
         raise AskanceError(f"{path} has no column named {key}.")
-    number, delimiter, cells = min(found, key=lambda header: (header[0], -len(header[2])))
-    names = [cell.strip() for cell in cells]
+    # The earliest line, split into the most cells.
+    number, delimiter, names = min(headers, key=lambda header: (header[0], -len(header[2])))
     lowered = [name.lower() for name in names if name]
     if repeated := [name for name in lowered if lowered.count(name) > 1]:
         raise AskanceError(f"{path} has two columns named {repeated[0]}.")
     return number, delimiter, names
 
 
+def _named_cells(names: list[str], cells: list[str]) -> dict[str, str]:
+    """A cell with no heading is named by its position, unless it is empty."""
+    values = {}
+    for position, (name, cell) in enumerate(zip_longest(names, cells, fillvalue=""), 1):
+        if name or cell.strip():
+            values[name or f"column_{position}"] = cell
+    return values
+
+
 def _csv_rows(path: Path, key: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    header, delimiter, names = _find_header(path, key)
-    reader = csv.reader(islice(_lines(path), header, None), delimiter=delimiter, skipinitialspace=True, strict=True)
-    last = header
+    header_line, delimiter, names = _find_header(path, key)
+    lines = islice(_lines(path), header_line, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = header_line
     try:
         for cells in reader:
-            last = header + reader.line_num
+            line = header_line + reader.line_num
             if not any(cell.strip() for cell in cells) or cells == names:
                 continue
-            cells += [""] * (len(names) - len(cells))
-            named = ((names[n] if n < len(names) else "", n, cell) for n, cell in enumerate(cells))
-            values = {name or f"column_{n + 1}": cell for name, n, cell in named if name or cell.strip()}
-            extra = any(cell.strip() for cell in cells[len(names) :])
-            problem = f"Line {last} of {path} has more cells than the header. Quote text that contains {delimiter!r}."
-            yield Row(values, problem if extra else "")
+            problem = ""
+            if any(cell.strip() for cell in cells[len(names) :]):
+                advice = f"Quote text that contains {delimiter!r}."
+                problem = f"Line {line} of {path} has more cells than the header. {advice}"
+            yield Row(_named_cells(names, cells), problem)
     except csv.Error as error:
-        raise AskanceError(f"Line {last + 1} of {path} has a misplaced quotation mark: {error}.") from error
+        raise AskanceError(f"Line {line + 1} of {path} has a misplaced quotation mark: {error}.") from error
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
@@ -117,7 +132,7 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
     import pyarrow.parquet as pq
 
     try:
-        for batch in pq.ParquetFile(path).iter_batches(1024):
+        for batch in pq.ParquetFile(path).iter_batches(PARQUET_READ_ROWS):
             yield from map(Row, batch.to_pylist())
     except pa.ArrowException as error:
         raise AskanceError(f"{path} is not a readable Parquet file: {error}") from error
@@ -127,7 +142,11 @@ def read_rows(path: Path, key: str = "question") -> Iterator[Row]:
     kind = table_format(path)
     if not path.is_file():
         raise AskanceError(f"{path} does not exist." if not path.exists() else f"{path} is not a file.")
-    return _json_rows(path) if kind == "jsonl" else _csv_rows(path, key) if kind == "csv" else _parquet_rows(path)
+    if kind == "jsonl":
+        return _json_rows(path)
+    if kind == "csv":
+        return _csv_rows(path, key)
+    return _parquet_rows(path)
 
 
 def column_types(path: Path, key: str = "question") -> dict[str, Any]:
@@ -138,15 +157,16 @@ def column_types(path: Path, key: str = "question") -> dict[str, Any]:
     if table_format(path) == "parquet":
         return {field.name: field.type for field in pq.read_schema(path)}
     types: dict[str, Any] = {}
-    for rows in chunks(read_rows(path, key), 4096):
+    for rows in chunks(read_rows(path, key), TYPE_INFERENCE_ROWS):
         for name in dict.fromkeys(name for row in rows for name in row.values):
             try:
-                seen = [types.get(name, pa.null()), pa.array([row.values.get(name) for row in rows]).type]
-                types[name] = pa.unify_schemas([pa.schema({name: t}) for t in seen], promote_options="permissive")[
-                    0
-                ].type
+                type_so_far = types.get(name, pa.null())
+                type_here = pa.array([row.values.get(name) for row in rows]).type
+                schemas = [pa.schema({name: type_so_far}), pa.schema({name: type_here})]
+                types[name] = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
             except (pa.ArrowException, OverflowError, UnicodeError):
                 types[name] = pa.string()
+    # Parquet cannot hold a struct with no fields.
     return {name: pa.string() if "struct<>" in str(kind) else kind for name, kind in types.items()}
 
 
@@ -158,15 +178,19 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _escape_surrogates(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
 def to_json(value: Any) -> str:
     """Strict JSON on one line. A lone surrogate, which UTF-8 cannot hold, stays an escape."""
-    return json.dumps(_finite(value), ensure_ascii=False, default=str).encode(errors="backslashreplace").decode()
+    return _escape_surrogates(json.dumps(_finite(value), ensure_ascii=False, default=str))
 
 
 def _text(value: Any) -> str | None:
     if isinstance(value, dict | list | bool):
         return to_json(value)
-    return None if value is None else str(value).encode(errors="backslashreplace").decode()
+    return None if value is None else _escape_surrogates(str(value))
 
 
 def _cell(value: Any) -> str:
@@ -180,7 +204,7 @@ def _write_parquet(path: Path, rows: Iterable[dict[str, Any]], columns: dict[str
 
     texts = [name for name, kind in columns.items() if kind == pa.string()]
     with pq.ParquetWriter(path, pa.schema(columns)) as writer:
-        for chunk in chunks(rows, 8192):
+        for chunk in chunks(rows, PARQUET_WRITE_ROWS):
             typed = [row | {name: _text(row.get(name)) for name in texts} for row in chunk]
             writer.write_table(pa.Table.from_pylist(typed, pa.schema(columns)))
 

@@ -18,6 +18,14 @@ def _name(thing: dict[str, Any]) -> str:
     return str(thing.get("name") or thing["names"][0]).strip().lower()
 
 
+def _facts(field: str, row: dict[str, Any]) -> list[tuple[str, ...]]:
+    if field == "relationships":
+        return [(_name(row["subject"]), row["predicate"].strip().lower(), _name(row["object"]))]
+    name = _name(row)
+    attributes = [(name, word.strip().lower()) for word in row.get("attributes", [])]
+    return [(name,), *attributes]
+
+
 def read_scene_facts(data: DataFolder) -> dict[int, set[tuple[str, ...]]]:
     """For each photo that is here: (object,), (object, attribute) and (subject, relation, object)."""
     coco = read_coco_ids(data)
@@ -30,9 +38,5 @@ def read_scene_facts(data: DataFolder) -> dict[int, set[tuple[str, ...]]]:
                         continue
                     found = facts[coco[image["image_id"]]]
                     for row in image[field]:
-                        if field == "relationships":
-                            found.add((_name(row["subject"]), row["predicate"].strip().lower(), _name(row["object"])))
-                        else:
-                            found.add((_name(row),))
-                            found.update((_name(row), word.strip().lower()) for word in row.get("attributes", []))
+                        found.update(_facts(field, row))
     return dict(facts)

@@ -55,7 +55,8 @@ def read_complements(data: DataFolder) -> dict[int, int]:
     for file in data.find("v2_mscoco_*_complementary_pairs.json"):
         with file.json() as pairs:
             for first, second in pairs:
-                partners[first], partners[second] = second, first
+                partners[first] = second
+                partners[second] = first
     return partners
 
 
