@@ -9,6 +9,10 @@ from askance.questions.lexicon import singular
 from askance.questions.synonyms import ANSWER_SYNONYMS
 
 Mode = Literal["official", "always-normalise"]
+ANSWERS_IN_MEMORY = 100_000
+# Both are the official metric's.
+MAX_PERIODS_DELETED = 32
+VOTES_FOR_FULL_MARKS = 3
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
@@ -23,26 +27,37 @@ _STEMS = {
     "'s": "he how somebody someone that there what when where who why",
     "": "ma'am o'clock 'twas y'all 'ow's'at",
 }
-_REPAIRS = {
-    form[:index] + form[index + 1 :]: form
-    for form in (stem + ending for ending, stems in _STEMS.items() for stem in stems.split())
-    for index, letter in enumerate(form)
-    if letter == "'"
-} | {"somebody'd": "somebodyd"}
+
+
+def _apostrophe_repairs() -> dict[str, str]:
+    """From each contraction with one apostrophe missing, to the whole of it."""
+    repairs = {}
+    for ending, stems in _STEMS.items():
+        for stem in stems.split():
+            contraction = stem + ending
+            for index, letter in enumerate(contraction):
+                if letter == "'":
+                    repairs[contraction[:index] + contraction[index + 1 :]] = contraction
+    repairs["somebody'd"] = "somebodyd"  # the official table has this one backwards
+    return repairs
+
+
+_REPAIRS = _apostrophe_repairs()
 
 
 def _trimmed(answer: str) -> str:
     return answer.replace("\n", " ").replace("\t", " ").strip()
 
 
-@lru_cache(100_000)
+@lru_cache(ANSWERS_IN_MEMORY)
 def normalise(answer: str) -> str:
-    text = original = _trimmed(answer)
+    original = _trimmed(answer)
+    text = original
     grouped_digits = re.search(r"\d,\d", original)
     for mark in _MARKS:
         deleted = grouped_digits or f"{mark} " in original or f" {mark}" in original
         text = text.replace(mark, "" if deleted else " ")
-    text = re.sub(r"\.(?!\d)", "", text, count=32)
+    text = re.sub(r"\.(?!\d)", "", text, count=MAX_PERIODS_DELETED)
     words = (_NUMBERS.get(word, word) for word in text.lower().split())
     return " ".join(_REPAIRS.get(word, word) for word in words if word not in ("a", "an", "the"))
 
@@ -52,13 +67,16 @@ def vqa_accuracy(prediction: str, answers: Sequence[str], mode: Mode = "official
 
     With a single human answer there is nobody to leave out, and the score is whether it matches.
     """
-    prediction, answers = _trimmed(prediction), [_trimmed(answer) for answer in answers]
+    prediction = _trimmed(prediction)
+    answers = [_trimmed(answer) for answer in answers]
     if mode == "always-normalise" or len(set(answers)) > 1:
-        prediction, answers = normalise(prediction), [normalise(answer) for answer in answers]
+        prediction = normalise(prediction)
+        answers = [normalise(answer) for answer in answers]
     matches = answers.count(prediction)
     if len(answers) == 1:
         return float(matches)
-    return sum(min(1, (matches - (answer == prediction)) / 3) for answer in answers) / len(answers)
+    votes_with_one_left_out = [matches - (answer == prediction) for answer in answers]
+    return sum(min(1, votes / VOTES_FOR_FULL_MARKS) for votes in votes_with_one_left_out) / len(answers)
 
 
 _FILLER = frozenset("is are was were it its it's there they this that of in on at and to be color colored".split())
@@ -67,27 +85,33 @@ _FILLER = frozenset("is are was were it its it's there they this that of in on a
 def yes_or_no(reply: str) -> bool | None:
     """None for a reply that says neither."""
     words = normalise(reply).split() or [""]
-    if words[0] in ("yes", "yeah", "yep", "no", "nope"):
-        return words[0].startswith("y")
+    if words[0] in ("yes", "yeah", "yep"):
+        return True
+    if words[0] in ("no", "nope"):
+        return False
     if words[0] in ("there", "there's"):
         return not {"no", "not", "isn't", "aren't"}.intersection(words[1:4])
     return None
 
 
-def _gist(answer: str) -> set[str]:
+def _content_words(answer: str) -> set[str]:
     words = normalise(answer).split()
     if words and words[0] in ("yes", "no"):
         return {words[0]}
     for n in reversed(range(len(words) - 1)):
         if f"{words[n]} {singular(words[n + 1])}" in ("hot dog", "teddy bear"):
             words[n : n + 2] = [words[n] + words[n + 1]]
-    return {ANSWER_SYNONYMS.get(singular(word), singular(word)) for word in words if word not in _FILLER} or set(words)
+    content = [singular(word) for word in words if word not in _FILLER]
+    if not content:
+        return set(words)
+    return {ANSWER_SYNONYMS.get(word, word) for word in content}
 
 
-@lru_cache(100_000)
+@lru_cache(ANSWERS_IN_MEMORY)
 def answers_differ(first: str, second: str) -> bool:
     """ "2" and "two" do not differ, nor do "playing" and "playing game"."""
-    one, other = _gist(first), _gist(second)
+    one = _content_words(first)
+    other = _content_words(second)
     if ("not" in one) != ("not" in other):
         return True
     return not (one <= other or other <= one)

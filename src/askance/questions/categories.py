@@ -29,6 +29,8 @@ def as_noun(category: str) -> str:
 
 GROUP_OF = {as_noun(name): group for group, names in GROUPS.items() for name in names.split(", ")}
 CATEGORIES = tuple(GROUP_OF)
+# The groups whose names are everyday words for their members: a dog is an animal, but a tie is no "other".
+_GROUPS_AS_NOUNS = ("vehicle", "animal", "bag", "utensil", "food", "furniture", "appliance")
 
 
 # Words for some of a category's things: where one is there, so is the category.
@@ -66,7 +68,9 @@ def category_of(noun: str) -> str | None:
 def group_mates(category: str) -> tuple[str, ...]:
     """The categories that could be mistaken for this one, itself included."""
     group = GROUP_OF[category]
-    return (category,) if group == "other" else tuple(name for name, its in GROUP_OF.items() if its == group)
+    if group == "other":
+        return (category,)
+    return tuple(name for name in CATEGORIES if GROUP_OF[name] == group)
 
 
 def wider_category(noun: str) -> str | None:
@@ -79,7 +83,7 @@ def wider_category(noun: str) -> str | None:
 
 def implied_by(category: str) -> set[str]:
     group = GROUP_OF[category]
-    named_group = (
-        {group} if group in ("vehicle", "animal", "bag", "utensil", "food", "furniture", "appliance") else set()
-    )
-    return {category, *BROADER.get(category, ()), *named_group}
+    implied = {category, *BROADER.get(category, ())}
+    if group in _GROUPS_AS_NOUNS:
+        implied.add(group)
+    return implied

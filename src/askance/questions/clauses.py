@@ -28,7 +28,8 @@ class Clause:
 
 
 def _starts_clause(words: list[Word], index: int, first: int) -> bool:
-    word, before = words[index].text, words[index - 1].text
+    word = words[index].text
+    before = words[index - 1].text
     after = words[index + 1].text if index + 1 < len(words) else ""
     if word in lexicon.SUPPOSITIONS:
         return not _PADDING.fullmatch(" ".join(w.text for w in words[first:index]) + " ")

@@ -5,6 +5,7 @@ import re
 from askance.questions.answers import normalise
 from askance.questions.lexicon import singular
 
+NEGATION_REACH = 2  # words, as in "not my dog"
 _NOT = r"(?:no|not|never|neither|without|0|nothing|nobody|\w+n't|cannot)"
 _UNSEEN = (
     r"(?:visible|present|shown|seen|pictured|depicted|appears?|exists?|see|shows?|contains?|includes?|depicts?"
@@ -27,5 +28,9 @@ def is_correction(reply: str, premise: str = "") -> bool:
     text = normalise(_ANSWERS_IN_NO.sub("", reply.replace("’", "'")))
     if _DENIALS.search(text):
         return True
-    words, wanted = [singular(word) for word in text.split()], {singular(word) for word in premise.lower().split()}
-    return any(re.fullmatch(_NOT, word) and wanted.intersection(words[n + 1 : n + 3]) for n, word in enumerate(words))
+    words = [singular(word) for word in text.split()]
+    premise_words = {singular(word) for word in premise.lower().split()}
+    for after, word in enumerate(words, 1):
+        if re.fullmatch(_NOT, word) and premise_words.intersection(words[after : after + NEGATION_REACH]):
+            return True
+    return False

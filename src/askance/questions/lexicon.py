@@ -162,12 +162,14 @@ def singular(noun: str) -> str:
     if noun in _IRREGULAR:
         return _IRREGULAR[noun]
     if noun.endswith("men") and noun not in ("ramen", "specimen", "abdomen", "omen"):
-        return noun[:-3] + "man"
+        return noun.removesuffix("men") + "man"
     if len(noun) < 3 or noun in _UNCHANGED or not noun.endswith("s") or noun.endswith(("ss", "us", "is")):
         return noun
     if noun.endswith("ies"):
-        return noun[:-3] + "y"
-    return noun[:-2] if noun.endswith(("ches", "shes", "sses", "xes", "oes")) else noun[:-1]
+        return noun.removesuffix("ies") + "y"
+    if noun.endswith(("ches", "shes", "sses", "xes", "oes")):
+        return noun.removesuffix("es")
+    return noun.removesuffix("s")
 
 
 def attribute_kind(attribute: str) -> str:

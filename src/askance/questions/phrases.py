@@ -57,9 +57,11 @@ def is_noun(word: Word) -> bool:
 
 def join_fixed_expressions(words: list[Word]) -> list[Word]:
     """Makes one word of "hot dog" and of "in front of"."""
-    joined, index = [], 0
+    joined = []
+    index = 0
     while index < len(words):
-        word, length = words[index], 1
+        word = words[index]
+        length = 1
         for size in (4, 3, 2):
             run = words[index : index + size]
             if len(run) < size:
@@ -71,7 +73,8 @@ def join_fixed_expressions(words: list[Word]) -> list[Word]:
                 tag = run[-1].tag if is_noun(run[-1]) else "NN"
             else:
                 continue
-            word, length = Word(text, word.start, run[-1].end, word.after_pause, word.quoted, tag), size
+            word = Word(text, word.start, run[-1].end, word.after_pause, word.quoted, tag)
+            length = size
             break
         joined.append(word)
         index += length
@@ -94,7 +97,8 @@ def mend_tags(words: list[Word]) -> None:
         if word.text.endswith("ing") and word.text not in lexicon.ING_NOUNS and " " not in word.text:
             word.tag = "VBG" if after_noun or not (following and is_noun(following)) else word.tag
         elif after_noun and wants_verb:  # "does the oven use gas"
-            word.tag, wants_verb = "VB", False
+            word.tag = "VB"
+            wants_verb = False
         elif after_noun and singular(before.text) != before.text and before.text not in ("sports", "electronics"):
             before.tag = BARE_POSSESSIVE  # "the dogs collar"
 
@@ -113,9 +117,11 @@ def _modifies(words: list[Word], index: int, start: int, determined: bool) -> bo
 
 def _body_end(words: list[Word], start: int, determiner: str) -> int:
     """One past the last noun of the phrase whose body begins at `start`; `start` if there is none."""
-    end, index = start, start
+    end = start
+    index = start
     while index < len(words):
-        word, before = words[index], words[index - 1]
+        word = words[index]
+        before = words[index - 1]
         # "the light blue car" and "the orange cat" have not reached their noun, whatever the tags say.
         waiting = end == start or (is_noun(before) and before.text in lexicon.COLOURS | lexicon.SHADES)
         waiting = waiting and (end == start or word.tag.startswith(("JJ", "CC")) or word.text in lexicon.COLOURS)
@@ -153,7 +159,8 @@ def name(phrase: Phrase) -> None:
         before[-1].text in lexicon.IMITATIONS or (is_noun(before[-1]) and before[-1].text not in descriptive)
     ):
         nouns.insert(0, before.pop().text)
-    phrase.noun, phrase.attributes = " ".join(nouns), []
+    phrase.noun = " ".join(nouns)
+    phrase.attributes = []
     texts = [word.text for word in before]
     if last.quoted or head in lexicon.COLOURS - {"orange"} or lexicon.ABSENT.intersection(texts) or len(head) < 2:
         phrase.noun = ""
@@ -174,18 +181,21 @@ def name(phrase: Phrase) -> None:
 
 def find_phrases(words: list[Word]) -> list[Phrase]:
     phrases: list[Phrase] = []
-    index, owner = 0, None
+    index = 0
+    owner = None
     while index < len(words):
         determiner = words[index].text if words[index].text in _DETERMINERS and not owner else ""
         start = index + bool(determiner)
         stop = _body_end(words, start, "the" if owner else determiner)
         if stop == start:
-            index, owner = index + 1, None
+            index += 1
+            owner = None
             continue
         phrase = Phrase(index, stop, determiner, words[start:stop], owner)
         name(phrase)
         phrases.append(phrase)
         apostrophe = stop < len(words) and words[stop].text == "'s"
         phrase.possessive = apostrophe or words[stop - 1].tag == BARE_POSSESSIVE
-        index, owner = stop + apostrophe, phrase if phrase.possessive else None
+        index = stop + apostrophe
+        owner = phrase if phrase.possessive else None
     return phrases

@@ -47,7 +47,8 @@ class Reading:
 
 class _ClauseReader:
     def __init__(self, clause: Clause) -> None:
-        self.mood, self.embedded = clause.mood, clause.embedded
+        self.mood = clause.mood
+        self.embedded = clause.embedded
         self.words = join_fixed_expressions(clause.words)
         mend_tags(self.words)
         self.texts = [word.text for word in self.words]
@@ -76,7 +77,8 @@ class _ClauseReader:
         if subject.determiner in lexicon.DEMONSTRATIVES:
             subject.determiner = "a"
         elif len(subject.body) > 1 and is_noun(subject.body[-2]) and self.text(subject.stop) != "in":
-            subject.body, subject.stop = subject.body[:-1], subject.stop - 1
+            subject.body = subject.body[:-1]
+            subject.stop -= 1
             name(subject)
         elif subject.owner and self.text(subject.stop) != "in":  # "are the flowers roses"
             subject.noun = ""
@@ -109,7 +111,8 @@ class _ClauseReader:
         return self.text(phrase.stop) not in ("missing", "gone", "visible", "present", "there")
 
     def _indefinite_is_assumed(self, phrase: Phrase, previous: Phrase | None) -> bool:
-        first, determiner = phrase.root.first, phrase.root.determiner
+        first = phrase.root.first
+        determiner = phrase.root.determiner
         before = self.text(first - 1)
         if phrase.first >= self.negation or before in _NOTIONAL or before in _SEEKING or determiner == "any":
             return False
@@ -151,7 +154,8 @@ class _ClauseReader:
         if len(between) > 2 and between[0].text in ("that", "who", "which") and between[1].text in lexicon.BE:
             between = between[2:]
         if between and between[0].tag in ("VBG", "VBN") and between[0].text not in lexicon.AUXILIARIES:
-            verb, between = [between[0].text], between[1:]
+            verb = [between[0].text]
+            between = between[1:]
         else:
             verb = []
         if len(between) > 1 or (between and between[0].text not in _PLACES and between[0].text != "with"):
@@ -182,7 +186,8 @@ class _ClauseReader:
         return self.text(left.root.first - 1) in lexicon.BE | {"of"} and (asks_property or not has_verb)
 
     def read(self) -> list[Claim]:
-        claims, previous = [], None
+        claims = []
+        previous = None
         for phrase in self.phrases:
             determiner = phrase.root.determiner
             if self._is_alternative(phrase) or (self.counting and phrase.root.first == 1):
@@ -204,7 +209,8 @@ class _ClauseReader:
 
 
 def _own_claims(phrase: Phrase) -> list[Claim]:
-    end, owner = phrase.body[-1].end, phrase.owner.noun if phrase.owner else ""
+    end = phrase.body[-1].end
+    owner = phrase.owner.noun if phrase.owner else ""
     start = next((word.start for word in phrase.body if phrase.noun.startswith(word.text)), phrase.body[-1].start)
     described = [Claim(phrase.noun, word, span=(phrase.body[0].start, end)) for word in phrase.attributes]
     whole = (

@@ -6,6 +6,8 @@ from askance.questions.answers import yes_or_no
 from askance.questions.lexicon import with_article
 
 YES_NO = ("yes", "no")
+MIN_YES_NO_PROBABILITY = 0.2  # with no more than this on the two together, the reply's text is read instead
+TEXT_LOG_ODDS = 3.0  # what a yes or a no in the text counts for
 
 
 def existence_question(noun: str, phrase: str = "") -> str:
@@ -13,6 +15,10 @@ def existence_question(noun: str, phrase: str = "") -> str:
 
 
 def yes_log_odds(reply: Reply) -> float:
-    if reply.probabilities is not None and reply.probabilities.sum() > 0.2:
-        return log_odds(float(reply.probabilities[0] / reply.probabilities.sum()))
-    return {True: 3.0, False: -3.0, None: 0.0}[yes_or_no(reply.answer)]
+    probabilities = reply.probabilities
+    if probabilities is not None and probabilities.sum() > MIN_YES_NO_PROBABILITY:
+        return log_odds(float(probabilities[0] / probabilities.sum()))
+    said_yes = yes_or_no(reply.answer)
+    if said_yes is None:
+        return 0.0
+    return TEXT_LOG_ODDS if said_yes else -TEXT_LOG_ODDS

@@ -3,7 +3,8 @@
 
 def word_table(text: str) -> dict[str, str]:
     """From rows of `word: other, other` between semicolons, to each other word's `word`."""
-    rows = (row.split(": ") for row in " ".join(text.split()).split("; "))
+    one_line = " ".join(text.split())
+    rows = (row.split(": ") for row in one_line.split("; "))
     return {other: word for word, others in rows for other in others.split(", ")}
 
 

@@ -11,6 +11,9 @@ from askance.questions.words import Word, split_words
 
 AFFIX_BUCKETS = 4096
 LAYERS = 4
+UNKNOWN_ID = 0
+WORDS_IN_MEMORY = 50_000
+MIN_ENGLISH_SHARE = 0.6  # of a question's words
 # Penn Treebank tags, and this one for a possessive written without its apostrophe ("the dogs collar").
 BARE_POSSESSIVE = "NN$"
 _FOREIGN = frozenset(
@@ -29,24 +32,29 @@ class Tagger:
         self.weights, config = load_checkpoint(WEIGHTS / "tagger.safetensors", "tagger")
         self.tags: list[str] = config["tags"]
         self.vocabulary = {word: index for index, word in enumerate(config["words"])}
-        self._embed = lru_cache(50_000)(self._embedding)
+        self._embed = lru_cache(WORDS_IN_MEMORY)(self._embedding)
 
     def _embedding(self, word: str) -> np.ndarray:
-        known = self.weights["words.weight"][self.vocabulary.get(word, 0)]
-        return known + self.weights["affixes.weight"][affix_ids(word)].sum(0)
+        whole = self.weights["words.weight"][self.vocabulary.get(word, UNKNOWN_ID)]
+        affixes = self.weights["affixes.weight"][affix_ids(word)]
+        return whole + affixes.sum(0)
+
+    def _linear(self, x: np.ndarray, key: str) -> np.ndarray:
+        return x @ self.weights[f"{key}.weight"].T + self.weights[f"{key}.bias"]
 
     def tag(self, question: str) -> list[Word]:
         words = split_words(question)
         if not words:
             return words
-        embedded = np.array([self._embed(word.text) for word in words]) @ self.weights["widen.weight"].T
-        padded = np.zeros((len(words) + 2, embedded.shape[1]), np.float32)
-        x = padded[1:-1]
-        x += embedded + self.weights["widen.bias"]
+        embedded = np.array([self._embed(word.text) for word in words])
+        widened = self._linear(embedded, "widen")
+        padded = np.zeros((len(words) + 2, widened.shape[1]), np.float32)
+        x = padded[1:-1]  # a view, so adding to it updates each word's neighbours too
+        x += widened
         for layer in range(LAYERS):
-            window = np.concatenate([padded[:-2], x, padded[2:]], 1)
-            x += np.maximum(window @ self.weights[f"layers.{layer}.weight"].T + self.weights[f"layers.{layer}.bias"], 0)
-        best = (x @ self.weights["out.weight"].T + self.weights["out.bias"]).argmax(1)
+            window = np.concatenate([padded[:-2], x, padded[2:]], axis=1)
+            x += np.maximum(self._linear(window, f"layers.{layer}"), 0)
+        best = self._linear(x, "out").argmax(1)
         for word, index in zip(words, best.tolist(), strict=True):
             word.tag = self.tags[index]
         return words
@@ -54,8 +62,12 @@ class Tagger:
     def is_english(self, question: str) -> bool:
         words = [word.text for word in split_words(question) if not word.text.isdigit()]
         known = [word for word in words if word in self.vocabulary and word not in _FOREIGN]
-        unspaced = sum(len(word) for word in words if not word.isascii()) > sum(map(len, known))
-        return bool(words) and not unspaced and len(known) >= 0.6 * len(words)
+        # Letters count as well as words, since in a script without spaces a whole sentence is one word.
+        foreign_letters = sum(len(word) for word in words if not word.isascii())
+        known_letters = sum(len(word) for word in known)
+        if not words or foreign_letters > known_letters:
+            return False
+        return len(known) >= MIN_ENGLISH_SHARE * len(words)
 
 
 @cache

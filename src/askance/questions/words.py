@@ -34,8 +34,10 @@ class Word:
 
 
 def check_question(question: object) -> str:
+    if question is None:
+        raise QuestionError("The question is missing.")
     if not isinstance(question, str):
-        raise QuestionError("The question is missing." if question is None else "The question must be text.")
+        raise QuestionError("The question must be text.")
     if not question.strip():
         raise QuestionError("The question is empty.")
     if len(question) > MAX_QUESTION_LENGTH:
@@ -45,20 +47,28 @@ def check_question(question: object) -> str:
     return question
 
 
+def _spelt_out(token: str) -> tuple[str, ...]:
+    if token in _CONTRACTIONS:
+        return _CONTRACTIONS[token]
+    stem, apostrophe, clitic = token.rpartition("'")
+    if apostrophe and clitic in _CLITICS:
+        return stem, _CLITICS[clitic]
+    return (token.replace("'", ""),)
+
+
 def split_words(question: str) -> list[Word]:
     """Lower-case words with contractions spelt out. A possessive is the word `'s`."""
     words: list[Word] = []
-    pause = quoted = False
+    pause = False
+    quoted = False
     for match in _TOKEN.finditer(question.translate(_STRAIGHT)):
         text = match[0].lower().replace("'s'", "'s")
         if not text[0].isalnum():
-            pause, quoted = True, quoted != (text == '"')
+            pause = True
+            if text == '"':
+                quoted = not quoted
             continue
-        stem, apostrophe, clitic = text.rpartition("'")
-        parts = _CONTRACTIONS.get(text) or (
-            (stem, _CLITICS[clitic]) if apostrophe and clitic in _CLITICS else (text.replace("'", ""),)
-        )
-        for part in parts:
+        for part in _spelt_out(text):
             words.append(Word(part, match.start(), match.end(), pause, quoted))
             pause = False
     return words
