@@ -1,6 +1,7 @@
 """Our graphs against the stock models, and the answerers."""
 
 import base64
+import io
 import json
 import math
 import threading
@@ -10,13 +11,16 @@ import numpy as np
 import pytest
 import torch
 from local_servers import completion, scripted
+from PIL import ExifTags, Image
 from transformers import AutoModel, BlipForQuestionAnswering
+from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from askance import AskanceError, Reply, load_answerer
 from askance.inputs.photos import Photo
 from askance.models import blip
 from askance.models.minilm import MINILM, minilm
 from askance.models.siglip import SIGLIP, Siglip
+from askance.runtime import cache
 from askance.runtime.torch_session import TorchSession
 
 QUESTIONS = ["What animal is this?", "Is there a dog anywhere in this rather small picture?", "How many cats?"]
@@ -28,12 +32,15 @@ def cosine(first, second):
 
 @torch.no_grad()
 def test_encoders_match_transformers_on_both_runtimes(photos):
-    ours, stock, pixels = Siglip(), SIGLIP.pretrained(AutoModel), Photo(photos / "cat.png").square(224)
+    ours = Siglip()
+    stock = SIGLIP.pretrained(AutoModel)
+    pixels = Photo(photos / "cat.png").square(224)
     expected = stock.vision_model(torch.tensor(pixels).permute(2, 0, 1)[None] / 127.5 - 1).pooler_output
     assert cosine(ours.encode_photo(Photo(photos / "cat.png")).vector, expected) > 0.97
     halved = TorchSession(ours.vision.graph(), "cpu", torch.float16)
     assert cosine(halved({"pixels": pixels[None]})[0], expected) > 0.97
-    ids = torch.tensor([ours._tokenizer.encode("a hot dog").ids])
+    words = [ours._tokenizer.token_to_id(token) for token in ("▁", "a", "▁hot", "▁dog")]
+    ids = torch.tensor([words + [ours._tokenizer.token_to_id("</s>")] * 60])
     assert cosine(ours.encode_text(["A Hot Dog"]), stock.text_model(ids).pooler_output) > 0.99
     ids = torch.tensor([minilm()._tokenizer.encode(QUESTIONS[1]).ids])
     assert cosine(minilm().vector(QUESTIONS[1]), MINILM.pretrained(AutoModel)(ids).last_hidden_state.mean(1)) > 0.98
@@ -41,7 +48,9 @@ def test_encoders_match_transformers_on_both_runtimes(photos):
 
 @torch.no_grad()
 def test_blip_matches_transformers_on_both_runtimes(photos):
-    ours, photo = blip.Blip(on_disk=False), Photo(photos / "cat.png")
+    np.testing.assert_allclose([blip.MEAN, blip.STD], [OPENAI_CLIP_MEAN, OPENAI_CLIP_STD], rtol=1e-6)
+    ours = blip.Blip(on_disk=False)
+    photo = Photo(photos / "cat.png")
     stock = blip.BLIP.pretrained(BlipForQuestionAnswering)
     pixels = torch.tensor((photo.square(384) / 255 - blip.MEAN) / blip.STD).float().permute(2, 0, 1)[None]
     ids = [torch.tensor([ours._tokenizer.encode(question).ids]) for question in QUESTIONS]
@@ -60,7 +69,10 @@ def test_batched_equals_single(photos, name):
     pairs = [(Photo(photos / "cat.png"), QUESTIONS[0]), (Photo(photos / "coffee.png"), "Is there a cup?")]
     pairs.append((pairs[0][0], "Is there a cup?"))
     together = model.replies(pairs, ["yes", "no"])
-    assert together[1:] == [model.answerer.answer(photo, [question], ["yes", "no"])[0] for photo, question in pairs[1:]]
+    for reply, (photo, question) in zip(together[1:], pairs[1:], strict=True):
+        (alone,) = model.answerer.answer(photo, [question], ["yes", "no"])
+        assert reply == alone
+        assert reply.probabilities == pytest.approx(alone.probabilities)  # == on replies leaves these out
     assert model.answer(pairs[0][0], "What is this <image>?").answer
     assert "cat" in together[0].answer.lower()
     assert together[1].probabilities[0] > max(0.5, together[2].probabilities[0])
@@ -71,32 +83,57 @@ def test_candidates_that_start_alike_are_told_apart(guard, photos):
     assert reply.probabilities[0] > 0.8 > 0.01 > reply.probabilities[1]
 
 
-def test_the_cache_is_keyed_on_content_question_and_version(photos, monkeypatch):
-    class Counting:
-        calls = 0
+class Echo:
+    def __init__(self, version=None):
+        self.version = version
+        self.calls = []
 
-        def __init__(self, version):
-            self.version = version
+    def answer(self, photo, questions, candidates):
+        self.calls.append(list(questions))
+        return [Reply(question, 0.5, np.array([0.25, 0.75]), np.array([1.0, 2, 3])) for question in questions]
 
-        def answer(self, photo, questions, candidates):
-            Counting.calls += 1
-            return [Reply("x", 0.5)]
 
-    def calls_after(version, photo, question):
-        assert load_answerer(Counting(version)).answer(photo, question) == Reply("x", 0.5)
-        return Counting.calls
+def test_the_cache_is_keyed_on_content_question_candidates_and_version(photos, monkeypatch):
+    def is_asked(version, photo, question, candidates=()):
+        echo = Echo(version)
+        reply = load_answerer(echo).answer(photo, question, candidates)
+        assert reply == Reply(question, 0.5)
+        assert reply.probabilities.tolist() == [0.25, 0.75]
+        assert reply.fused.tolist() == [1, 2, 3]
+        return bool(echo.calls)
 
     cat = photos / "cat.png"
-    steps = [
-        ("1", cat, "a"),
-        ("1", cat.read_bytes(), "a"),
-        ("1", cat, "b"),
-        ("2", cat, "a"),
-        ("1", photos / "coffee.png", "a"),
-    ]
-    assert [calls_after(*step) for step in steps] == [1, 1, 2, 3, 4]
+    assert is_asked("1", cat, "a")
+    assert not is_asked("1", cat.read_bytes(), "a")
+    assert is_asked("1", cat, "b")
+    assert is_asked("2", cat, "a")
+    assert is_asked("1", photos / "coffee.png", "a")
+    assert is_asked("1", cat, "a", ["yes", "no"])
+    assert is_asked(None, cat, "a")
+    assert is_asked(None, cat, "a")
     monkeypatch.setenv("ASKANCE_NO_CACHE", "1")
-    assert calls_after("1", cat, "a") == 5
+    assert is_asked("1", cat, "a")
+
+
+def test_a_full_cache_drops_its_oldest_entries(monkeypatch):
+    monkeypatch.setattr(cache, "DISK_BYTES", 100_000)
+    monkeypatch.setattr(cache, "EVICTED_AT_ONCE", 2)
+    stored = cache.Cache("full", in_memory=0)
+    for number in range(10):
+        stored.put(str(number), {"x": np.zeros(20_000, np.uint8)})
+    assert stored.get("0") is None
+    assert stored.get("9") is not None
+
+
+def test_a_photo_takes_one_call_and_an_unreadable_one_spoils_only_its_own_reply(photos):
+    echo = Echo()
+    names = ["cat.png", "gone.png", "coffee.png", "lost.png", "cat.png"]
+    pairs = [(Photo(photos / name), question) for name, question in zip(names, "abcde", strict=True)]
+    replies = load_answerer(echo).replies(pairs)
+    assert echo.calls == [["a", "e"], ["c"]]
+    assert [reply.answer for reply in replies[::2]] == ["a", "c", "e"]
+    assert "gone.png" in str(replies[1])
+    assert "lost.png" in str(replies[3])
 
 
 @pytest.fixture
@@ -109,15 +146,22 @@ def endpoint(monkeypatch):
 
 
 def test_an_endpoint_gets_upright_pixels_and_gives_probabilities(endpoint, photos):
-    tops = [{"token": "Yes", "logprob": math.log(0.7)}, {"token": " no", "logprob": math.log(0.2)}]
-    endpoint.script = lambda request: request.reply(
-        200, completion("Yes", {"content": [tops[0] | {"top_logprobs": tops}]})
-    )
-    reply = endpoint.model.answer(photos / "cat.png", "Cat?", ["yes", "no"])
-    assert [reply.confidence, *reply.probabilities] == pytest.approx([0.7, 0.7, 0.2])
+    def token(text, probability):
+        return {"token": text, "logprob": math.log(probability)}
+
+    first = token("Yes", 0.6) | {"top_logprobs": [token("Yes", 0.6), token(" no", 0.2), token("yes", 0.1)]}
+    endpoint.script = lambda request: request.reply(200, completion("Yes.", {"content": [first, token(".", 0.5)]}))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    sideways = io.BytesIO()
+    Image.open(photos / "cat.png").rotate(90, expand=True).save(sideways, "PNG", exif=exif)
+
+    reply = endpoint.model.answer(sideways.getvalue(), "Cat?", ["yes", "No way", "maybe"])
+    assert reply.confidence == pytest.approx(0.3)
+    assert reply.probabilities == pytest.approx([0.7, 0.2, 0])
     url = json.loads(endpoint.requests[0].body)["messages"][0]["content"][0]["image_url"]["url"]
-    sent, seen = Photo(base64.b64decode(url.partition(",")[2])).square(32), Photo(photos / "cat.png").square(32)
-    assert np.abs(sent.astype(int) - seen).mean() < 2
+    sent = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
+    assert np.abs(np.asarray(sent, int) - np.asarray(Image.open(photos / "cat.png"))).mean() < 3
 
 
 def test_retry_after_and_rejected_parameters(endpoint, photos):
@@ -129,11 +173,13 @@ def test_retry_after_and_rejected_parameters(endpoint, photos):
         else:
             request.reply(200, completion("brown"))
 
-    endpoint.script, started = script, time.monotonic()
+    endpoint.script = script
+    started = time.monotonic()
     assert endpoint.model.answer(photos / "cat.png", "Colour?") == Reply("brown", None)
     assert time.monotonic() - started > 1.2
     endpoint.model.answer(photos / "cat.png", "Again?")
     assert len(endpoint.requests) == 4
+    assert json.loads(endpoint.requests[-1].body).keys() == {"model", "messages", "temperature", "max_tokens"}
 
 
 @pytest.mark.parametrize(
@@ -156,6 +202,5 @@ def test_requests_run_concurrently(endpoint, photos):
         request.reply(200, completion(json.loads(request.body)["messages"][0]["content"][1]["text"]))
 
     endpoint.script = script
-    assert [reply.answer for reply in endpoint.model.replies([(Photo(photos / "cat.png"), q) for q in "abcd"])] == list(
-        "abcd"
-    )
+    replies = endpoint.model.replies([(Photo(photos / "cat.png"), question) for question in "abcd"])
+    assert [reply.answer for reply in replies] == list("abcd")

@@ -50,7 +50,8 @@ def test_exif_rotation(kind):
 
 
 def test_sixteen_bit_grey_is_scaled_not_clipped():
-    assert gap(saved(Image.fromarray(RAMP[..., 0].astype(np.uint16) * 257), "PNG"), RAMP[..., :1]) == 0
+    grey = RAMP[..., 0].astype(np.uint16) * 256 + 100
+    assert gap(saved(Image.fromarray(grey), "PNG"), RAMP[..., :1]) == 0
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
@@ -60,8 +61,20 @@ def test_transparency_is_white(mode):
 
 def test_arrays_and_images():
     assert gap(RAMP) == gap(RAMP / 255) == gap(Image.fromarray(RAMP)) == 0
+    assert gap(RAMP[..., :1], RAMP[..., :1]) == 0
     with pytest.raises(PhotoError, match="height, width"):
         Photo(RAMP.transpose(2, 0, 1)).image()
+    with pytest.raises(PhotoError, match="empty"):
+        Photo(RAMP[:0]).image()
+
+
+def test_the_same_pixels_in_another_shape_are_another_photo():
+    assert Photo(RAMP).digest == Photo(RAMP.copy()).digest != Photo(RAMP.reshape(64, 48, 3)).digest
+
+
+def test_within_keeps_the_proportions_and_never_enlarges():
+    assert Photo(RAMP).within(32).size == (32, 24)
+    assert Photo(RAMP).within(128).size == (64, 48)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +83,7 @@ def test_arrays_and_images():
         (None, "does not exist"),
         (b"", "empty"),
         (b"hello", "not a photo"),
+        (saved(Image.fromarray(RAMP), "PCX"), "not a photo"),  # Pillow reads it, but it is not among FORMATS
         (saved(Image.fromarray(RAMP), "JPEG")[:-90], "truncated"),
     ],
 )
@@ -97,11 +111,8 @@ def test_what_is_passed_on_has_no_metadata():
 @pytest.mark.filterwarnings("ignore")
 def test_damage_gives_a_photo_or_a_photo_error(kind, place, junk):
     content = saved(Image.fromarray(RAMP), kind)
+    damaged = content[:place] + junk + content[place + len(junk) :]
     try:
-        assert Photo(content[:place] + junk + content[place + len(junk) :], max_pixels=10**6).square(8).shape == (
-            8,
-            8,
-            3,
-        )
+        assert Photo(damaged, max_pixels=10**6).square(8).shape == (8, 8, 3)
     except PhotoError as error:
         assert "the photo" in str(error)

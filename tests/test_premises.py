@@ -86,6 +86,10 @@ def test_extracts_what_is_assumed(question, style):
     assert ", ".join(claim.text for claim in read_question(style(question)).claims) == CASES[question]
 
 
+def test_what_is_named_but_not_assumed_is_asked():
+    assert read_question("Is there a cat on the sofa?").asked == ("cat",)
+
+
 def test_spans_point_into_the_question():
     question = "What’s on the big Hot Dogs?"
     assert [question[slice(*claim.span)] for claim in read_question(question).claims] == ["Hot Dogs", "big Hot Dogs"]
@@ -101,6 +105,11 @@ def test_a_caption_asserts_its_indefinites():
 )
 def test_other_languages_are_told_apart(question):
     assert not tagger().is_english(question)
+
+
+def test_english_is_taken_for_english():
+    questions = [*CASES, "Where is the jalapeño?", "Is it 10, 20 or 30?"]
+    assert [question for question in questions if not tagger().is_english(question)] == []
 
 
 WORDS = sorted({word for question in CASES for word in question.split()})

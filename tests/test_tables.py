@@ -3,7 +3,8 @@ import csv
 import pytest
 
 from askance import AskanceError
-from askance.inputs.tables import read_rows, write_rows
+from askance.inputs import tables
+from askance.inputs.tables import column_types, read_rows, write_rows
 
 
 def read(tmp_path, text, name="rows.csv", encoding="utf-8"):
@@ -41,11 +42,25 @@ def test_ambiguous_files_name_the_cause(tmp_path, text, encoding, cause):
 
 
 def test_a_bad_row_spoils_only_itself(tmp_path):
-    assert [bool(row.problem) for row in read(tmp_path, "image,question\na,Red, or blue?\nb,Why?")] == [True, False]
-    assert [bool(row.problem) for row in read(tmp_path, '{"question"\n\n{"question": "x"}\n', "a.jsonl")] == [
-        True,
-        False,
-    ]
+    bad, good = read(tmp_path, "My questions\nimage,question\na,Red, or blue?\nb,Why?")
+    assert bad.problem.startswith("Line 3 ")
+    assert bad.values == {"image": "a", "question": "Red", "column_3": "or blue?"}
+    assert good == tables.Row({"image": "b", "question": "Why?"})
+
+
+@pytest.mark.parametrize("line", ['{"question"', '["question"]'])
+def test_a_line_that_is_no_json_object_spoils_only_itself(tmp_path, line):
+    bad, good = read(tmp_path, f'\n{line}\n{{"question": "x"}}\n', "rows.jsonl")
+    assert bad.problem.startswith("Line 2 ")
+    assert good == tables.Row({"question": "x"})
+
+
+def test_column_types_hold_for_every_chunk_of_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "TYPE_INFERENCE_ROWS", 1)
+    rows = [{"number": 1.5, "mixed": "a", "sparse": 1}, {"number": 1, "mixed": 2, "sparse": None}]
+    write_rows(tmp_path / "rows.jsonl", rows, [])
+    write_rows(tmp_path / "rows.parquet", rows, column_types(tmp_path / "rows.jsonl"))
+    assert [row.values for row in read_rows(tmp_path / "rows.parquet")] == [rows[0], rows[1] | {"mixed": "2"}]
 
 
 def test_text_is_no_formula_in_a_spreadsheet(tmp_path):
