@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -18,6 +18,14 @@ from askance.inputs.walking import walk
 
 SPLITS = ("train", "val", "test")
 VALIDATES_ONE_IN = 12  # of val2014's photos; the rest are for testing
+# Readers find only these, and no output may replace one.
+PUBLIC_NAMES = """
+    splits.json *mscoco_*.json instances_*2014.json captions_*2014.json coco_*pope_*.json
+    image_data.json objects.json attributes.json relationships.json
+    applicabledatauniqueqi.json imagecaptions.json imagequestions.json
+    *_fpd.json attributes_t*.json train.json test.json
+    vl_checklist.jsonl sugarcrepe.jsonl visual_or_not.jsonl *v_or_n*.dat haloquest_false_premise.jsonl
+""".split()
 _COCO_NAME = re.compile(r"COCO_(?:train|val)2014_(\d{12})\.jpg$", re.IGNORECASE)
 
 
@@ -42,6 +50,9 @@ class DataFile:
     @property
     def name(self) -> str:
         return PurePosixPath(self.member).name if self.member else self.path.name.removesuffix(".gz")
+
+    def matches(self, patterns: Sequence[str]) -> bool:
+        return any(fnmatchcase(self.name.lower(), pattern.lower()) for pattern in patterns)
 
     def text(self) -> str:
         if self.member:
@@ -80,7 +91,6 @@ class DataFolder:
             raise AskanceError(f"{root} is not a folder.")
         self.photos: dict[int, Path] = {}
         self.skipped: dict[str, int] = {}
-        self.used: set[Path] = set()  # the files that readers have asked for so far
         self._files: list[DataFile] = []
         paths = (Path(entry.path) for entry in walk(self.root.absolute(), problems=[]))
         for path in sorted(paths, key=lambda path: (path.parts[:-1], path.name)):
@@ -99,14 +109,21 @@ class DataFolder:
         else:
             self._files.append(DataFile(path))
 
+    @cached_property
+    def _public(self) -> list[DataFile]:
+        return [file for file in self._files if file.matches(PUBLIC_NAMES)]
+
+    def public_files(self) -> list[Path]:
+        """The files that a reader might open, apart from photos."""
+        return [file.path for file in self._public]
+
     def find(self, *patterns: str) -> list[DataFile]:
         """A file that is there both zipped and unzipped counts once."""
         found: dict[str, DataFile] = {}
-        unzipped_first = sorted(self._files, key=lambda file: file.member is not None)
+        unzipped_first = sorted(self._public, key=lambda file: file.member is not None)
         for file in unzipped_first:
-            if any(fnmatchcase(file.name.lower(), pattern.lower()) for pattern in patterns):
+            if file.matches(patterns):
                 found.setdefault(file.name, file)
-        self.used.update(file.path for file in found.values())
         return [found[name] for name in sorted(found)]
 
     @cached_property

@@ -7,14 +7,14 @@ from pathlib import Path
 from PIL import Image
 
 from askance.errors import AskanceError
-from askance.inputs.photos import FORMATS, SUFFIXES, _register_formats
+from askance.inputs.photos import FORMATS, SUFFIXES, register_formats
 
 SHEET_MARK = ("Software", "askance sheet")  # a PNG text chunk
 
 
 def _is_someones_image(path: Path) -> bool:
     """By its content or, as it may be damaged or in a format that askance cannot read, by its name."""
-    _register_formats()
+    register_formats()
     try:
         with Image.open(path, formats=FORMATS) as image:
             return SHEET_MARK not in image.info.items()

@@ -23,7 +23,7 @@ SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .gif .bmp .tif .tiff .ppm .pgm
 
 
 @cache
-def _register_formats() -> None:
+def register_formats() -> None:
     import pillow_heif
 
     pillow_heif.register_heif_opener()
@@ -131,7 +131,7 @@ class Photo:
         content = self._content
         if not isinstance(content, bytes):
             return content
-        _register_formats()
+        register_formats()
         try:
             image = Image.open(io.BytesIO(content), formats=FORMATS)
             self._check_size(*image.size)

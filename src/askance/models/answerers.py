@@ -88,7 +88,7 @@ class Model:
         calls: dict[str, dict[str, tuple[Photo, str]]] = defaultdict(dict)  # each call's pairs, by their keys
         keys = []
         settings_key = cache_key(self.version, *candidates)
-        one_question_a_call = hasattr(self.answerer, "one_question_a_call")
+        one_question_a_call = getattr(self.answerer, "one_question_a_call", False)
         for position, (photo, question) in enumerate(pairs):
             try:
                 key = cache_key(settings_key, photo.digest, question)
