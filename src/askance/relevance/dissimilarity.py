@@ -4,56 +4,75 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from gensim.models import Doc2Vec, Word2Vec
-from gensim.models.doc2vec import TaggedDocument
 
 from askance.errors import AskanceError
 from askance.library.neighbours import unit
 from askance.questions import lexicon
 from askance.questions.tagger import tagger
 from askance.relevance.corpus import Corpus
-from askance.relevance.mining import Mined, Recipe
+from askance.relevance.recipes import Mined, Recipe, original_row
 
-POOL = 300  # each photo picks from a sample, or the same few odd questions would be everyone's negatives
+CANDIDATES = 300  # each photo picks from a sample, or the same few odd questions would be everyone's negatives
+VECTOR_WIDTH = 100
+KEYWORD_TAGS = ("NN", "VB", "JJ")  # nouns, verbs and adjectives, as published
 
 
 def _question_vectors(questions: list[str], training: list[int], method: str) -> np.ndarray:
+    # The other methods work without gensim, which is slow to load.
+    from gensim.models import Doc2Vec, Word2Vec
+    from gensim.models.doc2vec import TaggedDocument
+
     tagged = [tagger().tag(question) for question in questions]
-    texts, settings = [[word.text for word in words] for words in tagged], {"min_count": 1, "workers": 1, "seed": 0}
+    sentences = [[word.text for word in words] for words in tagged]
+    options = {"vector_size": VECTOR_WIDTH, "min_count": 1, "workers": 1, "seed": 0}
     if method == "doc2vec":
-        model = Doc2Vec([TaggedDocument(texts[n], [n]) for n in training], vector_size=100, dm=0, **settings)
-        return unit(np.array([model.infer_vector(text) for text in texts]))
-    known = Word2Vec([texts[n] for n in training], vector_size=100, sg=1, **settings).wv
-    keywords = [
-        [w.text for w in words if w.tag.startswith(("NN", "VB", "JJ")) and w.text not in lexicon.AUXILIARIES]
-        for words in tagged
-    ]
-    return unit(np.array([known.get_mean_vector(words) if words else np.zeros(100, np.float32) for words in keywords]))
+        model = Doc2Vec([TaggedDocument(sentences[n], [n]) for n in training], dm=0, **options)
+        return unit(np.array([model.infer_vector(sentence) for sentence in sentences]))
+
+    word_vectors = Word2Vec([sentences[n] for n in training], sg=1, **options).wv
+    vectors = []
+    for words in tagged:
+        keywords = [word.text for word in words if word.tag.startswith(KEYWORD_TAGS)]
+        keywords = [word for word in keywords if word not in lexicon.AUXILIARIES]
+        vectors.append(word_vectors.get_mean_vector(keywords) if keywords else np.zeros(VECTOR_WIDTH, np.float32))
+    return unit(np.array(vectors))
+
+
+def _by_split(corpus: Corpus, by_photo: dict[int, set[int]]) -> dict[str, np.ndarray]:
+    by_split: dict[str, set[int]] = defaultdict(set)
+    for photo, questions in by_photo.items():
+        by_split[corpus.splits[photo]] |= questions
+    return {split: np.array(sorted(questions), int) for split, questions in by_split.items()}
 
 
 def dissimilar_rows(corpus: Corpus, recipe: Recipe) -> Iterator[Mined]:
-    origins = {asked.question: asked.photo for asked in corpus.questions}
-    questions, own = list(origins), defaultdict(set)
-    index = {question: n for n, question in enumerate(questions)}
+    texts = list(dict.fromkeys(asked.question for asked in corpus.questions))
+    index = {text: n for n, text in enumerate(texts)}
+    by_photo = defaultdict(set)
     for asked in corpus.questions:
-        own[asked.photo].add(index[asked.question])
-    pools = {
-        split: np.array(sorted({n for photo, some in own.items() if corpus.splits[photo] == split for n in some}), int)
-        for split in np.unique(corpus.splits)
-    }
-    if not len(pools.get("train", ())):
+        by_photo[asked.photo].add(index[asked.question])
+    by_split = _by_split(corpus, by_photo)
+    if "train" not in by_split:
         raise AskanceError("There are no training questions to learn question vectors from.")
-    vectors, generator = _question_vectors(questions, pools["train"].tolist(), recipe.method), np.random.default_rng(0)
-    uses = np.zeros(len(questions), int)  # how many more times each question may be a negative
-    np.add.at(uses, [n for some in own.values() for n in some], 1)
-    for photo, mine in own.items():
-        pool = pools[corpus.splits[photo]]
-        sample = np.setdiff1d(generator.choice(pool, min(POOL, len(pool)), replace=False), list(mine))
-        sample = sample[vectors[sample].any(1) & ((uses[sample] > 0) | (not recipe.balanced))]
-        likeness = (vectors[sample] @ vectors[sorted(mine)].T).max(1)
-        for n in sorted(mine):
-            yield Mined(photo, questions[n], True, 1, "", "asked of this photo", photo)
-        for n in likeness.argsort()[: len(mine) if recipe.balanced else recipe.negatives]:
-            uses[sample[n]] -= 1
-            evidence = f"cosine to this photo's own questions is at most {likeness[n]:.2f}"
-            yield Mined(photo, questions[sample[n]], False, 1, "", evidence, photo)
+    vectors = _question_vectors(texts, by_split["train"].tolist(), recipe.method)
+
+    # Balanced, a question may be a negative as many times as it is a positive.
+    uses_left = np.bincount([n for questions in by_photo.values() for n in questions])
+    generator = np.random.default_rng(0)
+    for photo, questions in by_photo.items():
+        own = sorted(questions)
+        pool = by_split[corpus.splits[photo]]
+        sample = generator.choice(pool, min(CANDIDATES, len(pool)), replace=False)
+        candidates = np.setdiff1d(sample, own)
+        candidates = candidates[vectors[candidates].any(1)]  # a question with no known keyword has no direction
+        if recipe.balanced:
+            candidates = candidates[uses_left[candidates] > 0]
+        cosines = (vectors[candidates] @ vectors[own].T).max(1)
+        for n in own:
+            yield original_row(photo, texts[n])
+        wanted = len(own) if recipe.balanced else recipe.negatives
+        for n in cosines.argsort()[:wanted]:
+            uses_left[candidates[n]] -= 1
+            evidence = f"cosine to this photo's own questions is at most {cosines[n]:.2f}"
+            question = texts[candidates[n]]
+            yield Mined(photo, question, relevant=False, order=1, premise="", evidence=evidence, origin=photo)
