@@ -19,7 +19,9 @@ from askance.questions.lexicon import singular
 from askance.questions.premises import Claim, read_statement
 from askance.questions.synonyms import THING_SYNONYMS
 
-PRESENT, ABSENT, UNKNOWN = 1, 0, -1
+PRESENT = 1
+ABSENT = 0
+UNKNOWN = -1
 HUMAN = "built from public labels"
 
 
@@ -50,20 +52,26 @@ class Corpus:
     @cached_property
     def column_of(self) -> dict[str, int]:
         columns = {noun: column for column, noun in enumerate(self.nouns)}
-        return {word: columns[same] for word, same in THING_SYNONYMS.items() if same in columns} | columns
+        synonyms = {word: columns[noun] for word, noun in THING_SYNONYMS.items() if noun in columns}
+        return synonyms | columns
 
     def path(self, photo: int) -> str:
         return self.gallery.photos[photo].name
 
 
-def _read_facts(data: DataFolder, row_of: dict[int, int]) -> dict[int, set[Claim]]:
-    def noun(name: str) -> str:
-        first, _, last = name.rpartition(" ")
-        return f"{first} {singular(last)}".strip()
+def _singular_noun(name: str) -> str:
+    first, _, last = name.rpartition(" ")
+    return f"{first} {singular(last)}".strip()
 
+
+def _scene_claim(noun: str, modifier: str, other: str = "") -> Claim:
+    return Claim(_singular_noun(noun), modifier, _singular_noun(other) if other else "")
+
+
+def _read_facts(data: DataFolder, row_of: dict[int, int]) -> dict[int, set[Claim]]:
     facts: dict[int, set[Claim]] = defaultdict(set)
-    for id_, tuples in read_scene_facts(data).items():
-        facts[row_of[id_]] |= {Claim(noun(t[0]), t[1], noun(t[2]) if t[2:] else "") for t in tuples if t[1:]}
+    for id_, scene in read_scene_facts(data).items():
+        facts[row_of[id_]] |= {_scene_claim(*fact) for fact in scene if len(fact) > 1}
     for row in read_statements(data):
         facts[row_of[row.image_id]] |= {claim for claim in read_statement(row.true) if claim.order > 1}
     return dict(facts)
@@ -73,10 +81,18 @@ def public_corpus(data: DataFolder) -> Corpus:
     ids = sorted(data.split)
     if not ids:
         raise AskanceError(f"{data.root} has no COCO photos. `askance download` fetches the public data sets.")
-    row_of, state = {id_: row for row, id_ in enumerate(ids)}, np.full((len(ids), len(CATEGORIES)), UNKNOWN, np.int8)
+    row_of = {id_: row for row, id_ in enumerate(ids)}
+    state = np.full((len(ids), len(CATEGORIES)), UNKNOWN, np.int8)
     for id_, names in read_objects(data).items():
         state[row_of[id_]] = ABSENT
         state[row_of[id_], [CATEGORIES.index(as_noun(name)) for name in names]] = PRESENT
     questions = [Asked(row_of[q.image_id], q.question, q.answer, q.answers) for q in read_questions(data)]
-    gallery, splits = Gallery([Photo(data.photos[id_]) for id_ in ids]), np.array([data.split[id_] for id_ in ids])
-    return Corpus(gallery, splits, questions, list(CATEGORIES), state, _read_facts(data, row_of), HUMAN, row_of)
+    return Corpus(
+        gallery=Gallery([Photo(data.photos[id_]) for id_ in ids]),
+        splits=np.array([data.split[id_] for id_ in ids]),
+        questions=questions,
+        nouns=list(CATEGORIES),
+        state=state,
+        facts=_read_facts(data, row_of),
+        row_of=row_of,
+    )

@@ -27,24 +27,35 @@ on on_top_of atop in inside riding | next_to beside behind in_front_of
 wearing | holding carrying
 """.replace("\n    ", " ")
 
-_PLACES: dict[str, dict[int, int]] = {}
-for _row, _line in enumerate(_ROWS.strip().splitlines()):
-    for _cell, _words in enumerate(_line.split("|")):
-        for _word in _words.split():
-            _PLACES.setdefault(_word.replace("_", " "), {})[_row] = _cell
+
+def _index_cells() -> dict[str, dict[int, int]]:
+    """For each modifier, its cell in each row that has it."""
+    cells: dict[str, dict[int, int]] = {}
+    for row, line in enumerate(_ROWS.strip().splitlines()):
+        for cell, words in enumerate(line.split("|")):
+            for word in words.split():
+                cells.setdefault(word.replace("_", " "), {})[row] = cell
+    return cells
 
 
-def _places(modifier: str) -> dict[int, int]:
-    """ "light blue" is a blue, and "sitting on" an on."""
+_CELLS = _index_cells()
+
+
+def _cells_of(modifier: str) -> dict[int, int]:
+    if modifier in _CELLS:
+        return _CELLS[modifier]
     first, _, rest = modifier.partition(" ")
-    shorter = first in lexicon.SHADES or first.endswith(("ing", "ed"))
-    return _PLACES.get(modifier) or _PLACES.get(rest if shorter else "", {})
+    if first in lexicon.SHADES or first.endswith(("ing", "ed")):  # "light blue" is a blue, and "sitting on" an on
+        return _CELLS.get(rest, {})
+    return {}
 
 
 def excludes(first: str, second: str) -> bool:
-    other = _places(second)
-    return any(other.get(row, cell) != cell for row, cell in _places(first).items())
+    other = _cells_of(second)
+    return any(row in other and other[row] != cell for row, cell in _cells_of(first).items())
 
 
 def agrees(first: str, second: str) -> bool:
-    return first == second or (not excludes(first, second) and bool(_places(first).keys() & _places(second).keys()))
+    if first == second:
+        return True
+    return not excludes(first, second) and not _cells_of(first).keys().isdisjoint(_cells_of(second))

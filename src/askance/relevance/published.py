@@ -10,18 +10,15 @@ VISUAL = {
 # Their mined data: order to relevant and irrelevant rows.
 MINED = {1: (658_111, 2_012_926), 2: (892_898, 133_793)}
 # Plain accuracy. The VQA-Bin and QPC-Sim rows are Mahendru et al.'s; the majority row is derived from the counts.
-RELEVANCE: dict[str, dict[str, float]] = {
-    name: {dataset: value for dataset, value in zip(("first-order", "second-order", "qrpe"), row, strict=True) if value}
-    for name, row in {
-        "vqa-bin": (67.36, 53.00, 66.50),
-        "qpc-sim": (76.67, 55.95, 75.31),
-        "logistic": (67.84, 42.93, 57.46),
-        "xgboost": (86.22, 74.66, 62.06),
-        "mlp": (88.86, 75.07, 60.83),
-        "relnet1": (88.89, None, 65.73),
-        "relnet2": (88.25, None, 66.06),
-        "relnet3": (88.78, 78.93, 65.64),
-        "relnet4": (88.48, 79.45, 66.23),
-        "majority": (76.39, 91.28, 50.88),
-    }.items()
+RELEVANCE = {
+    "vqa-bin": {"first-order": 67.36, "second-order": 53.00, "qrpe": 66.50},
+    "qpc-sim": {"first-order": 76.67, "second-order": 55.95, "qrpe": 75.31},
+    "logistic": {"first-order": 67.84, "second-order": 42.93, "qrpe": 57.46},
+    "xgboost": {"first-order": 86.22, "second-order": 74.66, "qrpe": 62.06},
+    "mlp": {"first-order": 88.86, "second-order": 75.07, "qrpe": 60.83},
+    "relnet1": {"first-order": 88.89, "qrpe": 65.73},
+    "relnet2": {"first-order": 88.25, "qrpe": 66.06},
+    "relnet3": {"first-order": 88.78, "second-order": 78.93, "qrpe": 65.64},
+    "relnet4": {"first-order": 88.48, "second-order": 79.45, "qrpe": 66.23},
+    "majority": {"first-order": 76.39, "second-order": 91.28, "qrpe": 50.88},
 }
