@@ -13,16 +13,18 @@ from askance.inputs.folder import SPLITS, DataFile, DataFolder
 from askance.inputs.progress import say
 from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.classifiers.descriptions import read_descriptions, read_given
-from askance.relevance.classifiers.rows import Rows
-from askance.relevance.classifiers.similarity import FORMS
-from askance.relevance.corpus import Corpus
-from askance.relevance.evaluation import statement_question
-from askance.relevance.mining import Recipe, mine_premises
+from askance.relevance.classifiers.rows import Answered, Rows
+from askance.relevance.classifiers.similarity import DESIGNS
+from askance.relevance.corpus import Asked, Corpus
+from askance.relevance.evaluation import statement_pairs
+from askance.relevance.mining import mine_premises
+from askance.relevance.recipes import Recipe
 
 DESCRIBED = {"train": 600, "val": 200}  # photos that are enough for the models that read generated text
-ANSWERS = 1000
-FOLDS = 4  # of the attribute statements
+PRETRAINING_ANSWERS = 1000  # VQA-Bin first learns to give the commonest ones
+ATTRIBUTE_FOLDS = 4
 DATASETS = ("first-order", "second-order", "qrpe", "vtfq")
+DESCRIPTION_FILES = {"caption": "imagecaptions.json", "question": "imagequestions.json"}
 
 
 class RelevanceStudy:
@@ -34,14 +36,17 @@ class RelevanceStudy:
         texts: dict[str, DataFile] | None = None,
         caption_limit: int | None = None,
     ) -> None:
-        self.data, self.corpus, self.settings, self.caption_limit = data, corpus, settings, caption_limit
-        files = {"caption": data.find("imagecaptions.json"), "question": data.find("imagequestions.json")}
+        self.data = data
+        self.corpus = corpus
+        self.settings = settings
+        self.caption_limit = caption_limit
         given = read_given(texts or {}, corpus.gallery)
-        self.descriptions = {
-            kind: {row: text for file in some for row, text in read_descriptions(file, corpus.gallery).items()}
-            | given.get(kind, {})
-            for kind, some in files.items()
-        }
+        self.descriptions: dict[str, dict[int, str]] = {}
+        for kind, name in DESCRIPTION_FILES.items():
+            in_data: dict[int, str] = {}
+            for file in data.find(name):
+                in_data |= read_descriptions(file, corpus.gallery)
+            self.descriptions[kind] = in_data | given.get(kind, {})
 
     def _rows(self, triples: Iterable[tuple[int, str, bool]]) -> Rows:
         return replace(Rows.of(self.corpus.gallery, triples), descriptions=self.descriptions)
@@ -60,7 +65,7 @@ class RelevanceStudy:
         def triples() -> Iterable[tuple[int, str, bool]]:
             for row in mine_premises(self.corpus, self.settings.encoder, Recipe()):
                 orders.append(row.order)
-                yield row[:3]
+                yield row.photo, row.question, row.relevant
 
         rows = self._rows(triples())
         return {order: rows[np.array(orders) == order] for order in (1, 2, 3)}
@@ -81,19 +86,19 @@ class RelevanceStudy:
     @cached_property
     def qrpe(self) -> dict[str, Rows]:
         """Whole tuples to test on. Training and validation also take the half of one whose photo is theirs."""
-        split, tuples = self.data.split, sets.read_all_qrpe(self.data)
-        halves = dict.fromkeys(pair for both in tuples for pair in both)
-        whole = sets.with_both_photos(self.data, tuples)
-        tested = self._of_pairs(p for both in whole if {split[p.image_id] for p in both} == {"test"} for p in both)
-        return self.split(self._of_pairs(pair for pair in halves if pair.image_id in split)) | {"test": tested}
+        split_of = self.data.split
+        tuples = sets.read_all_qrpe(self.data)
+        tested: list[sets.Pair] = []
+        for both in sets.with_both_photos(self.data, tuples):
+            if all(split_of[pair.image_id] == "test" for pair in both):
+                tested += both
+        halves = dict.fromkeys(pair for both in tuples for pair in both if pair.image_id in split_of)
+        return self.split(self._of_pairs(halves)) | {"test": self._of_pairs(tested)}
 
     @cached_property
     def attributes(self) -> Rows:
         statements = [row for row in sets.read_statements(self.data) if row.kind.startswith("attribute")]
-        sides = ((row, text) for row in statements for text in (row.true, row.false))
-        return self._of_pairs(
-            sets.Pair(row.image_id, statement_question(text), text == row.true) for row, text in sides
-        )
+        return self._of_pairs(statement_pairs(statements))
 
     def dataset(self, name: str) -> dict[str, Rows]:
         if name not in DATASETS:
@@ -101,41 +106,52 @@ class RelevanceStudy:
         return getattr(self, name.replace("-", "_"))
 
     @cached_property
-    def _answered(self) -> tuple[Rows, np.ndarray] | None:
-        asked = [q for q in self.corpus.questions if q.answer and self.corpus.splits[q.photo] == "train"]
-        _, ids, counts = np.unique(np.array([q.answer for q in asked], object), return_inverse=True, return_counts=True)
-        ranks = (-counts).argsort(kind="stable").argsort()[ids]
-        rows = self._rows((q.photo, q.question, True) for q in asked)
-        return (rows[ranks < ANSWERS], ranks[ranks < ANSWERS]) if asked else None
+    def _training_questions(self) -> list[Asked]:
+        return [asked for asked in self.corpus.questions if self.corpus.splits[asked.photo] == "train"]
+
+    @cached_property
+    def _answered(self) -> Answered | None:
+        questions = [asked for asked in self._training_questions if asked.answer]
+        if not questions:
+            return None
+        answers = np.array([asked.answer for asked in questions], object)
+        _, answer_ids, counts = np.unique(answers, return_inverse=True, return_counts=True)
+        commonest_first = (-counts).argsort(kind="stable")
+        ranks = commonest_first.argsort()[answer_ids]
+        common = ranks < PRETRAINING_ANSWERS
+        rows = self._rows((asked.photo, asked.question, True) for asked in questions)
+        return rows[common], ranks[common]
 
     @cached_property
     def _human_captions(self) -> dict[int, list[str]]:
         """Of the training photos alone."""
-        rows = ((self.corpus.row_of[id_], some) for id_, some in read_captions(self.data).items())
-        return {row: some for row, some in rows if self.corpus.splits[row] == "train"}
+        by_photo = {self.corpus.row_of[id_]: captions for id_, captions in read_captions(self.data).items()}
+        return {photo: captions for photo, captions in by_photo.items() if self.corpus.splits[photo] == "train"}
 
     @cached_property
     def _prose(self) -> list[str]:
-        asked = {q.question for q in self.corpus.questions if self.corpus.splits[q.photo] == "train"}
-        return sorted(asked.union(*self._human_captions.values()))
+        questions = {asked.question for asked in self._training_questions}
+        return sorted(questions.union(*self._human_captions.values()))
 
     def _described(self, rows: Rows, kind: str, split: str) -> Rows:
         """The rows whose photos have a text, and of as many more as are worth a captioner's seconds."""
         texts = self.descriptions[kind]
         if kind == "caption" and split == "train":  # never elsewhere: in use, a photo comes with no caption
-            texts = {row: some[0] for row, some in self._human_captions.items()} | texts
+            texts = {photo: captions[0] for photo, captions in self._human_captions.items()} | texts
         photos = rows.photos_by_turns()
         missing = [photo for photo in photos if photo not in texts]
-        most = min(DESCRIBED.get(split, len(photos)), self.caption_limit or len(photos))
-        left_out = missing[max(0, most - (len(photos) - len(missing))) :]
+        available = len(photos) - len(missing)
+        wanted = min(DESCRIBED.get(split, len(photos)), self.caption_limit or len(photos))
+        to_generate = max(0, wanted - available)
+        left_out = missing[to_generate:]
         if left_out:
             say(f"Using {len(photos) - len(left_out):,} of {len(photos):,} {split} photos, as each needs a {kind}.")
         return replace(rows[~np.isin(rows.photos, left_out)], descriptions={kind: texts})
 
     def prepared(self, name: str, rows: Rows, split: str) -> Rows:
         """A split's rows as the model `name` needs them."""
-        if name in FORMS:
-            rows = self._described(rows, FORMS[name][0][-1], split)
+        if name in DESIGNS:
+            rows = self._described(rows, DESIGNS[name].description, split)
         if split != "train":
             return rows
         return replace(rows, prose=self._prose, answered=self._answered if name == "vqa-bin" else None)

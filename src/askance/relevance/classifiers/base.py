@@ -21,6 +21,8 @@ from askance.runtime.devices import choose_device
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LEAST_STEPS = 300  # a few epochs of a small table would end before the network has learnt anything
+SCORING_BATCH = 1024
+FINE_TUNED_SCORING_BATCH = 32  # these photos go through the encoder itself
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,12 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"[\w']+", text.lower())
 
 
+def without_spare_padding(ids: torch.Tensor) -> torch.Tensor:
+    """Right-padded sentences, cut to the longest of them."""
+    longest = int((ids > 0).sum(1).max())
+    return ids[:, : max(1, longest)]
+
+
 def auc(scores: np.ndarray, labels: np.ndarray) -> float:
     from sklearn.metrics import roc_auc_score
 
@@ -47,7 +55,8 @@ def auc(scores: np.ndarray, labels: np.ndarray) -> float:
 
 class Classifier(ABC):
     def __init__(self, name: str, settings: ClassifierSettings) -> None:
-        self.name, self.settings = name, settings
+        self.name = name
+        self.settings = settings
         self.learnt: dict[str, Any] = {}  # vocabularies and widths, stored with the weights
 
     @abstractmethod
@@ -73,7 +82,8 @@ class Neural(Classifier):
     network: Any
 
     @abstractmethod
-    def survey(self, train: Rows) -> dict[str, Any]: ...
+    def survey(self, train: Rows) -> dict[str, Any]:
+        """The vocabularies and widths that `build` will need."""
 
     @abstractmethod
     def build(self) -> nn.Module: ...
@@ -95,16 +105,18 @@ class Neural(Classifier):
         return tensor_for(self.network, array)
 
     def _probabilities(self, forward: Forward, count: int) -> np.ndarray:
+        size = FINE_TUNED_SCORING_BATCH if self.settings.fine_tune else SCORING_BATCH
         with torch.no_grad():
-            batches = torch.arange(count).split(32 if self.settings.fine_tune else 1024)
-            return torch.cat([forward(batch.numpy()) for batch in batches]).sigmoid().cpu().numpy()
+            logits = torch.cat([forward(batch.numpy()) for batch in torch.arange(count).split(size)])
+            return logits.sigmoid().cpu().numpy()
 
     def _schedule_for(self, count: int) -> Schedule:
-        schedule, settings = self.schedule(), self.settings
+        schedule = self.schedule()
         epochs = schedule.epochs
-        if schedule.decays and not settings.fine_tune:
-            epochs = max(epochs, LEAST_STEPS // math.ceil(count / schedule.batch))
-        return replace(schedule, epochs=settings.epochs or epochs, seed=settings.seed)
+        if schedule.decays and not self.settings.fine_tune:
+            steps_per_epoch = math.ceil(count / schedule.batch)
+            epochs = max(epochs, LEAST_STEPS // steps_per_epoch)
+        return replace(schedule, epochs=self.settings.epochs or epochs, seed=self.settings.seed)
 
     def fit(self, train: Rows, validations: Sequence[Rows], state: Path | None = None) -> None:
         """Keeps the epoch with the best mean area under the ROC curve over all the validation sets."""
@@ -112,16 +124,18 @@ class Neural(Classifier):
         self.learnt = self.survey(train)
         self.network = self.build().to(choose_device())
         self.initialise(train)
-        forward, labels = self.bind(train), self.tensor(train.labels).float()
-        checks = [(self.bind(rows), rows.labels) for rows in validations if len(rows)]
-        fit(
-            self.network,
-            len(train),
-            lambda batch: functional.binary_cross_entropy_with_logits(forward(batch), labels[batch]) + self.penalty(),
-            lambda: float(np.mean([auc(self._probabilities(run, len(truth)), truth) for run, truth in checks])),
-            self._schedule_for(len(train)),
-            state,
-        )
+        forward = self.bind(train)
+        labels = self.tensor(train.labels).float()
+        bound = [(rows, self.bind(rows)) for rows in validations if len(rows)]
+
+        def loss(batch: np.ndarray) -> torch.Tensor:
+            return functional.binary_cross_entropy_with_logits(forward(batch), labels[batch]) + self.penalty()
+
+        def mean_auc() -> float:
+            areas = [auc(self._probabilities(logits_of, len(rows)), rows.labels) for rows, logits_of in bound]
+            return float(np.mean(areas))
+
+        fit(self.network, len(train), loss, mean_auc, self._schedule_for(len(train)), state)
 
     def predict(self, rows: Rows) -> np.ndarray:
         return self._probabilities(self.bind(rows), len(rows))

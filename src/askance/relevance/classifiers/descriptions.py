@@ -12,30 +12,33 @@ from askance.models.answerers import Model, load_answerer
 from askance.models.encoders import Gallery
 
 MAX_TOKENS = 20
+BATCH = 8
 PROMPTS = {
     "caption": "Describe this photo in one short sentence.",
     "question": "Write one short question about this photo.",
 }
 
 
-def _parts(name: str) -> tuple[str, ...]:
+def _path_parts(name: str) -> tuple[str, ...]:
     return PurePosixPath(name.strip().replace("\\", "/").lower()).parts or ("",)
 
 
 def read_descriptions(file: DataFile, gallery: Gallery) -> dict[int, str]:
     """From a JSON object of file name to text. Its folders count only where several photos share a name."""
-    named: dict[str, dict[int, tuple[str, ...]]] = defaultdict(dict)
+    by_file_name: dict[str, dict[int, tuple[str, ...]]] = defaultdict(dict)
     for row, photo in enumerate(gallery.photos):
-        path = _parts(photo.name)
-        named[path[-1]][row] = path
+        path = _path_parts(photo.name)
+        by_file_name[path[-1]][row] = path
     texts: dict[int, str] = {}
     with file.json() as content:
         if not (isinstance(content, dict) and all(isinstance(text, str) for text in content.values())):
             raise AskanceError(f"{file.path} must be a JSON object from each photo's file name to one string.")
         for name, text in content.items():
-            given = _parts(name)
-            alike = named.get(given[-1], {})
-            rows = [row for row, path in alike.items() if len(alike) == 1 or path[-len(given) :] == given]
+            given = _path_parts(name)
+            namesakes = by_file_name.get(given[-1], {})
+            rows = list(namesakes)
+            if len(rows) > 1:
+                rows = [row for row, path in namesakes.items() if path[-len(given) :] == given]
             if len(rows) > 1:
                 raise AskanceError(f"{name} in {file.path} could be any of {len(rows)} photos. Give its folder too.")
             texts |= dict.fromkeys(rows, str(text))
@@ -49,9 +52,10 @@ def _captioner(name: str, on_disk: bool) -> Model:
 
 def describe(gallery: Gallery, photos: Iterable[int], kind: str, captioner: str) -> dict[int, str]:
     written = {}
-    for batch in in_batches("Describing photos", sorted(photos), 8):
+    for batch in in_batches("Describing photos", sorted(photos), BATCH):
         pairs = gallery.pairs([(row, PROMPTS[kind]) for row in batch])
-        for row, reply in zip(batch, _captioner(captioner, gallery.on_disk).replies_or_raise(pairs), strict=True):
+        replies = _captioner(captioner, gallery.on_disk).replies_or_raise(pairs)
+        for row, reply in zip(batch, replies, strict=True):
             written[row] = reply.answer
     return written
 
@@ -59,6 +63,7 @@ def describe(gallery: Gallery, photos: Iterable[int], kind: str, captioner: str)
 def read_given(files: dict[str, DataFile], gallery: Gallery) -> dict[str, dict[int, str]]:
     """By kind. A file that the user named and that fits no photo is a mistake, not a cue for hours of captioning."""
     texts = {kind: read_descriptions(file, gallery) for kind, file in files.items()}
-    if unused := [files[kind] for kind, some in texts.items() if not some]:
-        raise AskanceError(f"{unused[0].path} names none of these photos, such as {gallery.photos[0].name}.")
+    for kind, file in files.items():
+        if not texts[kind]:
+            raise AskanceError(f"{file.path} names none of these photos, such as {gallery.photos[0].name}.")
     return texts

@@ -7,6 +7,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+GATE_SCALE = 1.2  # turns PyTorch's hard sigmoid, x / 6 + 0.5, into Keras's, 0.2 x + 0.5
+
 
 class _WeightGradient(torch.autograd.Function):
     """Zeros to add to every step's recurrent product, through which its weight's gradient is gathered.
@@ -29,7 +31,8 @@ class Lstm(nn.Module):
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.inputs, self.recurrent = nn.Linear(inputs, 4 * width), nn.Linear(width, 4 * width, bias=False)
+        self.inputs = nn.Linear(inputs, 4 * width)  # the input, forget and output gates, then the candidate
+        self.recurrent = nn.Linear(width, 4 * width, bias=False)
         nn.init.xavier_uniform_(self.inputs.weight)
         nn.init.orthogonal_(self.recurrent.weight)
         nn.init.zeros_(self.inputs.bias)
@@ -40,18 +43,23 @@ class Lstm(nn.Module):
 
         `parents` says which row of the step before each row continues; by default, the same one.
         """
-        width, states, cell = self.recurrent.in_features, list[torch.Tensor](), torch.zeros(())
-        weight, carried_from, rows = self.recurrent.weight, list[torch.Tensor](), list(map(len, projected[:-1]))
-        zeros = _WeightGradient.apply(weight, carried_from, sum(rows)).split(rows)
+        width = self.recurrent.in_features
+        weight = self.recurrent.weight
+        recurrent_inputs: list[torch.Tensor] = []
+        rows = [len(step) for step in projected[:-1]]
+        zeros = _WeightGradient.apply(weight, recurrent_inputs, sum(rows)).split(rows)
+        states: list[torch.Tensor] = []
+        cell = torch.zeros(())
         for n, step in enumerate(projected):
-            if n:
-                carried_from.append(states[-1].detach())
-                carried = torch.addmm(zeros[n - 1], states[-1], weight.detach().T)
+            if n:  # the first state is zero, and so is its product
+                recurrent_inputs.append(states[-1].detach())
+                recurrent = torch.addmm(zeros[n - 1], states[-1], weight.detach().T)
                 if parents:
-                    carried, cell = carried.index_select(0, parents[n]), cell.index_select(0, parents[n])
-                step = step + carried
-            gates, new = step.split([3 * width, width], 1)
-            enter, forget, leave = functional.hardsigmoid(1.2 * gates).chunk(3, 1)  # 0.2 x + 0.5, clipped
-            cell = forget * cell + enter * new.tanh()
-            states.append(leave * cell.tanh())
+                    recurrent = recurrent.index_select(0, parents[n])
+                    cell = cell.index_select(0, parents[n])
+                step = step + recurrent
+            gates, candidate = step.split([3 * width, width], 1)
+            input_gate, forget_gate, output_gate = functional.hardsigmoid(GATE_SCALE * gates).chunk(3, 1)
+            cell = forget_gate * cell + input_gate * candidate.tanh()
+            states.append(output_gate * cell.tanh())
         return states

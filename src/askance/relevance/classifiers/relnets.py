@@ -1,6 +1,6 @@
 """The MLP and RelNet1 to RelNet4 of Prabhakar et al."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,21 +15,27 @@ from askance.relevance.classifiers.features import PhotoInput, glove_width, prin
 from askance.relevance.classifiers.lstm import Lstm
 from askance.relevance.classifiers.rows import Rows
 
-LENGTH = 10
+# All as published.
+LENGTH = 10  # a question's last words
+PCA_WIDTH = 300  # of RelNet1's photo features
+HEAD_WIDTHS = (100, 50)
+HEAD_PENALTY = 1e-4  # times the sum of its squared weights and biases
 EPOCHS = {"mlp": 15, "relnet1": 5, "relnet2": 20, "relnet3": 8, "relnet4": 10}
+
+PHOTO_AT_EVERY_STEP = ("relnet1", "relnet2")  # in the other two, the photo is the first step
 
 
 @dataclass(frozen=True)
 class LayerSizes:
     word: int = 300
-    lower: int = 256
-    upper: int = 1000
-    stacked: int = 512
-    dense: tuple[int, int] = (5000, 500)
+    lower: int = 256  # RelNet1's and RelNet2's LSTM over the words
+    upper: int = 1000  # their LSTM over words and photo
+    stacked: int = 512  # every LSTM of RelNet3 and RelNet4
+    dense: tuple[int, int] = (5000, 500)  # the MLP's hidden layers
     dropout: float = 0.0  # of the photo's features; with few photos a network learns them by heart
 
 
-SMALL = LayerSizes(96, 64, 128, 128, (512, 128), 0.3)
+SMALL = LayerSizes(word=96, lower=64, upper=128, stacked=128, dense=(512, 128), dropout=0.3)
 
 
 class RelNet(nn.Module):
@@ -39,67 +45,86 @@ class RelNet(nn.Module):
         self, name: str, sizes: LayerSizes, words: int, photo_width: int, settings: ClassifierSettings
     ) -> None:
         super().__init__()
-        self.name, width = name, sizes.word
-        self.embedding, self.photo_input = nn.Embedding(words, width), PhotoInput(settings, photo_width)
+        self.name = name
+        width = sizes.word
+        self.embedding = nn.Embedding(words, width)
+        self.photo_input = PhotoInput(settings, photo_width)
         self.dropout = nn.Dropout(sizes.dropout)
         if name == "relnet1":
-            self.register_buffer("axes", torch.zeros(photo_width, 300))
-        self.photo = nn.Linear(300 if name == "relnet1" else photo_width, width)
+            self.register_buffer("axes", torch.zeros(photo_width, PCA_WIDTH))
+        self.photo = nn.Linear(PCA_WIDTH if name == "relnet1" else photo_width, width)
         if name == "mlp":
             self.head = perceptron((1 + LENGTH) * width, *sizes.dense, 1)
             return
         if name != "relnet4":
             lower = sizes.stacked if name == "relnet3" else sizes.lower
-            self.lower, self.per_step = Lstm(width, lower), nn.Linear(lower, width)
-        every_step = name in ("relnet1", "relnet2")
-        self.upper = Lstm(2 * width, sizes.upper) if every_step else Lstm(width, sizes.stacked)
-        self.head = perceptron(self.upper.recurrent.in_features, 100, 50, 1)
+            self.lower = Lstm(width, lower)
+            self.per_step = nn.Linear(lower, width)
+        self.upper = Lstm(2 * width, sizes.upper) if name in PHOTO_AT_EVERY_STEP else Lstm(width, sizes.stacked)
+        self.head = perceptron(self.upper.recurrent.in_features, *HEAD_WIDTHS, 1)
 
     def _words(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The distinct vectors that the upper LSTM is fed, and which one each word of `ids` gets."""
         if self.name == "relnet4":
-            words, index = ids.unique(return_inverse=True)
-            return self.embedding(words), index
-        # The lower LSTM runs once for each distinct opening, such as padding and then "what color".
-        size, opening = self.embedding.num_embeddings, torch.zeros_like(ids[:, 0])
-        words, parents, index = [], [], []
+            words, word_index = ids.unique(return_inverse=True)
+            return self.embedding(words), word_index
+        # The lower LSTM runs once for each distinct prefix, such as padding and then "what color".
+        vocabulary_size = self.embedding.num_embeddings
+        prefix = torch.zeros_like(ids[:, 0])  # each question's, numbered within its step
+        last_words: list[torch.Tensor] = []
+        parents = []
+        index = []
         for column in ids.T:
-            distinct, opening = (opening * size + column).unique(return_inverse=True)
-            index.append(opening + sum(map(len, words)))
-            words.append(distinct % size)
-            parents.append(distinct // size)
-        projected = self.lower.inputs(self.embedding(torch.cat(words))).split([len(some) for some in words])
-        return self.per_step(torch.cat(self.lower.run(projected, parents))), torch.stack(index, 1)
+            # One number holds both the prefix so far and its next word.
+            distinct, prefix = (prefix * vocabulary_size + column).unique(return_inverse=True)
+            index.append(prefix + sum(map(len, last_words)))
+            last_words.append(distinct % vocabulary_size)
+            parents.append(distinct // vocabulary_size)
+        projected = self.lower.inputs(self.embedding(torch.cat(last_words)))
+        states = self.lower.run(projected.split([len(step) for step in last_words]), parents)
+        return self.per_step(torch.cat(states)), torch.stack(index, 1)
+
+    def _mlp_logits(self, photo: torch.Tensor, ids: torch.Tensor, question: torch.Tensor) -> torch.Tensor:
+        words = self.embedding(ids).flatten(1)
+        if self.training:  # a random batch shares too little to pay for splitting the layer
+            return self.head(torch.cat([photo, words[question]], 1))[:, 0]
+        first: Any = self.head[0]
+        photo_weight, word_weight = first.weight.split([photo.shape[1], words.shape[1]], 1)
+        word_term = functional.linear(words, word_weight, first.bias)
+        return self.head[1:](word_term.index_select(0, question) + photo @ photo_weight.T)[:, 0]
+
+    def _lstm_logits(self, photo: torch.Tensor, ids: torch.Tensor, question: torch.Tensor) -> torch.Tensor:
+        words, index = self._words(ids)
+        by_step = index[question].T  # (steps, batch)
+        if self.name in PHOTO_AT_EVERY_STEP:
+            word_weight, photo_weight = self.upper.inputs.weight.chunk(2, 1)
+            photo_term = functional.linear(photo, photo_weight, self.upper.inputs.bias)
+            word_terms = functional.embedding(by_step, words @ word_weight.T)
+            steps = [word_term + photo_term for word_term in word_terms]
+        else:
+            photo_term = self.upper.inputs(photo)
+            word_terms = functional.embedding(by_step, self.upper.inputs(words))
+            steps = [photo_term, *word_terms]
+        return self.head(self.upper.run(steps)[-1])[:, 0]
 
     def forward(self, features: torch.Tensor, ids: torch.Tensor, question: torch.Tensor) -> torch.Tensor:
-        """`ids` (distinct questions, 10) are worked on once each; `question` picks one for each photo."""
+        """`ids` (distinct questions, LENGTH) are worked on once each; `question` picks one for each photo."""
         features = self.dropout(features)
-        photo = self.photo(features @ self.axes if self.name == "relnet1" else features).relu()  # (batch, word)
-        width = photo.shape[1]
-        if self.name == "mlp" and self.training:  # a random batch shares too little to pay for splitting the layer
-            return self.head(torch.cat([photo, self.embedding(ids).flatten(1)[question]], 1))[:, 0]
+        if self.name == "relnet1":
+            features = features @ self.axes
+        photo = self.photo(features).relu()  # (batch, word)
         if self.name == "mlp":
-            first: Any = self.head[0]
-            for_photo, for_words = first.weight.split([width, LENGTH * width], 1)
-            asked = functional.linear(self.embedding(ids).flatten(1), for_words, first.bias)
-            return self.head[1:](asked.index_select(0, question) + photo @ for_photo.T)[:, 0]
-        words, index = self._words(ids)
-        if self.name in ("relnet1", "relnet2"):
-            for_words, for_photo = self.upper.inputs.weight.chunk(2, 1)
-            seen = functional.linear(photo, for_photo, self.upper.inputs.bias)
-            steps = [step + seen for step in functional.embedding(index[question].T, words @ for_words.T)]
-        else:
-            steps = [self.upper.inputs(photo), *functional.embedding(index[question].T, self.upper.inputs(words))]
-        return self.head(self.upper.run(steps)[-1])[:, 0]
+            return self._mlp_logits(photo, ids, question)
+        return self._lstm_logits(photo, ids, question)
 
 
 class RelNetClassifier(Neural):
     def survey(self, train: Rows) -> dict[str, Any]:
-        word = glove_width(self.settings.glove) if self.settings.glove else self._sizes().word
+        word_width = glove_width(self.settings.glove) if self.settings.glove else self._sizes().word
         self._sentences = [words_of(text) for text in (*train.texts, *train.prose)]
         return {
             "words": Vocabulary.of(self._sentences).words,
-            "word_width": word,
+            "word_width": word_width,
             "photo_width": train.gallery.features(self.settings.encoder).shape[1],
         }
 
@@ -108,7 +133,7 @@ class RelNetClassifier(Neural):
 
     def build(self) -> nn.Module:
         self.vocabulary = Vocabulary(self.learnt["words"])
-        sizes = LayerSizes(**vars(self._sizes()) | {"word": self.learnt["word_width"]})
+        sizes = replace(self._sizes(), word=self.learnt["word_width"])
         return RelNet(self.name, sizes, len(self.vocabulary), self.learnt["photo_width"], self.settings)
 
     def initialise(self, train: Rows) -> None:
@@ -116,23 +141,24 @@ class RelNetClassifier(Neural):
         self.network.embedding.weight.data.copy_(torch.tensor(table))
         self.network.photo_input.fit(train)
         if self.name == "relnet1":
-            axes = torch.tensor(principal_axes(train, self.settings.encoder, 300)[1])
-            self.network.axes.copy_(axes / self.network.photo_input.standardise.scale.cpu())
+            _, axes = principal_axes(train, self.settings.encoder, PCA_WIDTH)
+            self.network.axes.copy_(torch.tensor(axes) / self.network.photo_input.standardise.scale.cpu())
 
     def bind(self, rows: Rows) -> Forward:
-        ids = self.tensor(self.vocabulary.encode([words_of(text) for text in rows.texts], LENGTH, keep_last=True))
-        photos = self.network.photo_input.bind(rows, self.network)
+        sentences = [words_of(text) for text in rows.texts]
+        ids = self.tensor(self.vocabulary.encode(sentences, LENGTH, keep_last=True))
+        features_of = self.network.photo_input.bind(rows, self.network)
 
         def forward(batch: np.ndarray) -> torch.Tensor:
             distinct, question = np.unique(rows.questions[batch], return_inverse=True)
-            return self.network(photos(rows.photos[batch]), ids[distinct], self.tensor(question))
+            return self.network(features_of(rows.photos[batch]), ids[distinct], self.tensor(question))
 
         return forward
 
     def penalty(self) -> torch.Tensor | float:
-        return 1e-4 * sum(parameter.square().sum() for parameter in self.network.head.parameters())
+        return HEAD_PENALTY * sum(parameter.square().sum() for parameter in self.network.head.parameters())
 
     def schedule(self) -> Schedule:
         if self.settings.published:
-            return Schedule(EPOCHS[self.name], 128 if self.name == "relnet1" else 100, 1e-3)
-        return Schedule(6, 128, 2e-3, decays=True)
+            return Schedule(epochs=EPOCHS[self.name], batch=128 if self.name == "relnet1" else 100, rate=1e-3)
+        return Schedule(epochs=6, batch=128, rate=2e-3, decays=True)

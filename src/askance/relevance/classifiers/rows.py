@@ -7,9 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from askance.errors import AskanceError
+from askance.inputs.folder import SPLITS
 from askance.inputs.photos import Photo
 from askance.inputs.tables import read_rows
 from askance.models.encoders import Gallery
+
+Answered = tuple["Rows", np.ndarray]  # VQA training pairs and their answer ids
+_LABELS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Rows:
     questions: np.ndarray  # indices into `texts`
     labels: np.ndarray
     descriptions: dict[str, dict[int, str]] = field(default_factory=dict)  # "caption" or "question", by photo
-    answered: "tuple[Rows, np.ndarray] | None" = None  # VQA training pairs and their answer ids, for pretraining
+    answered: Answered | None = None  # for pretraining
     prose: Sequence[str] = ()  # other sentences about training photos, to learn word vectors from
 
     @classmethod
@@ -28,7 +32,8 @@ class Rows:
         index: dict[str, int] = {}
         numbered = ((photo, index.setdefault(text, len(index)), label) for photo, text, label in triples)
         table = np.fromiter(numbered, np.dtype((np.int32, 3))).reshape(-1, 3)
-        return cls(gallery, list(index), table[:, 0], table[:, 1], table[:, 2].astype(bool))
+        photos, questions, labels = table.T
+        return cls(gallery, list(index), photos, questions, labels.astype(bool))
 
     def __len__(self) -> int:
         return len(self.photos)
@@ -46,26 +51,29 @@ class Rows:
     def sample(self, count: int | None) -> "Rows":
         if count is None or len(self) <= count:
             return self
-        return self[np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))]
+        chosen = np.random.default_rng(0).choice(len(self), count, replace=False)
+        return self[np.sort(chosen)]
 
     def photos_by_turns(self) -> list[int]:
         """The photos of random rows, a relevant one and an irrelevant one in turn, so that any few hold both."""
         queues = [np.random.default_rng(0).permutation(self.photos[self.labels == label]) for label in (True, False)]
         turns = np.concatenate([np.arange(len(queue)) for queue in queues])
-        return list(dict.fromkeys(np.concatenate(queues)[turns.argsort(kind="stable")].tolist()))
+        interleaved = np.concatenate(queues)[turns.argsort(kind="stable")]
+        return list(dict.fromkeys(interleaved.tolist()))
 
 
 def read_mined(path: Path, photos: Path) -> dict[str, Rows]:
     """A table of image, question, relevant and split, such as `askance mine premises` writes."""
     images: dict[str, int] = {}
     splits: list[str] = []
-    truths = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
     def triples() -> Iterable[tuple[int, str, bool]]:
         for number, row in enumerate(read_rows(path), 1):
-            image, question = row.get("image"), row.get("question")
-            label, split = (str(row.get(name)).strip().lower() for name in ("relevant", "split"))
-            if row.problem or not (image and question and label in truths and split in ("train", "val", "test")):
+            image = row.get("image")
+            question = row.get("question")
+            label = str(row.get("relevant")).strip().lower()
+            split = str(row.get("split")).strip().lower()
+            if row.problem or not (image and question and label in _LABELS and split in SPLITS):
                 needs = "an image, a question, relevant (true or false) and split (train, val or test)"
                 raise AskanceError(row.problem or f"Row {number} of {path} needs {needs}.")
             photo = images.setdefault(str(image).strip(), len(images))
@@ -73,8 +81,9 @@ def read_mined(path: Path, photos: Path) -> dict[str, Rows]:
                 splits.append(split)
             if splits[photo] != split:
                 raise AskanceError(f"{image} is in both {splits[photo]} and {split}. Split by photo.")
-            yield photo, str(question), truths[label]
+            yield photo, str(question), _LABELS[label]
 
     rows = Rows.of(Gallery([]), triples())
     rows.gallery.photos = [Photo(photos / image) for image in images]
-    return {split: rows[np.array(splits, str)[rows.photos] == split] for split in ("train", "val", "test")}
+    row_splits = np.array(splits, str)[rows.photos]
+    return {split: rows[row_splits == split] for split in SPLITS}

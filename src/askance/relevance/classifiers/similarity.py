@@ -3,6 +3,7 @@
 QPC-Sim and its parts are Mahendru et al.'s; the question-caption and question-question ones are Ray et al.'s.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,97 +13,152 @@ from torch import nn
 from askance.learning.layers import Vocabulary, last_state, perceptron
 from askance.learning.loop import Schedule
 from askance.questions.premises import read_question
-from askance.relevance.classifiers.base import Forward, Neural, words_of
+from askance.relevance.classifiers.base import Forward, Neural, without_spare_padding, words_of
 from askance.relevance.classifiers.descriptions import describe
-from askance.relevance.classifiers.features import glove_width, word_vectors
+from askance.relevance.classifiers.features import PADDING_ID, glove_width, word_vectors
 from askance.relevance.classifiers.rows import Rows
 
-LENGTH = 20
-# Name: what is compared, and how each text becomes a vector.
-FORMS = {
-    "qpc-sim": (("asked", "premises", "caption"), "wide-lstm"),
-    "pc-sim": (("premises", "caption"), "wide-lstm"),
-    "qc-sim-wide": (("asked", "caption"), "wide-lstm"),
-    **{
-        f"{name}{suffix}": (("asked", kind), form)
-        for name, kind in (("qc-sim", "caption"), ("qq-sim", "question"))
-        for suffix, form in (("", "lstm"), ("-mean", "mean"), ("-counts", "counts"))
-    },
+# As Ray et al. had them.
+LENGTH = 20  # a text's first words
+WORD_WIDTH = 300
+COUNTS_HEAD = (30, 20, 10)
+MEAN_HEAD = (200, 150, 80)
+LSTM_WIDTH = 40
+LSTM_HEAD = (40, 20)
+
+WIDE_LSTM_WIDTH = 512
+SMALL_WIDE_LSTM_WIDTH = 64
+SMALL_WORD_WIDTH = 64
+
+
+@dataclass(frozen=True)
+class Design:
+    from_question: tuple[str, ...]  # "asked", the question itself, or its "premises"
+    description: str  # of the photo: a "caption", or a generated "question"
+    form: str  # how each text becomes a vector
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (*self.from_question, self.description)
+
+
+DESIGNS = {
+    "qpc-sim": Design(("asked", "premises"), "caption", form="wide-lstm"),
+    "pc-sim": Design(("premises",), "caption", form="wide-lstm"),
+    "qc-sim-wide": Design(("asked",), "caption", form="wide-lstm"),
+    "qc-sim": Design(("asked",), "caption", form="lstm"),
+    "qc-sim-mean": Design(("asked",), "caption", form="mean"),
+    "qc-sim-counts": Design(("asked",), "caption", form="counts"),
+    "qq-sim": Design(("asked",), "question", form="lstm"),
+    "qq-sim-mean": Design(("asked",), "question", form="mean"),
+    "qq-sim-counts": Design(("asked",), "question", form="counts"),
 }
 SCHEDULES = {
-    "counts": Schedule(9, 32, 1.0, "adadelta", patience=9),
-    "mean": Schedule(30, 32, 1.0, "adadelta", patience=30),
-    "lstm": Schedule(38, 32, 1e-3, "rmsprop", patience=10),
-    "wide-lstm": Schedule(12, 128, 4e-3, decays=True),
+    "counts": Schedule(epochs=9, batch=32, rate=1.0, optimiser="adadelta", patience=9),
+    "mean": Schedule(epochs=30, batch=32, rate=1.0, optimiser="adadelta", patience=30),
+    "lstm": Schedule(epochs=38, batch=32, rate=1e-3, optimiser="rmsprop", patience=10),
+    "wide-lstm": Schedule(epochs=12, batch=128, rate=4e-3, decays=True),
 }
 
 
 class Similarity(nn.Module):
     def __init__(self, form: str, parts: int, words: int, word_width: int, published: bool) -> None:
         super().__init__()
-        self.form, self.words = form, words
+        self.form = form
+        self.words = words
         if form == "counts":
-            self.head = perceptron(words, 30, 20, 10, 1)
+            self.head = perceptron(words, *COUNTS_HEAD, 1)
             return
-        self.embedding = nn.Embedding(words, word_width, padding_idx=0).requires_grad_(form == "wide-lstm")
+        self.embedding = nn.Embedding(words, word_width, padding_idx=PADDING_ID)
+        self.embedding.requires_grad_(form == "wide-lstm")
         if form == "mean":
-            self.head = perceptron(parts * word_width, 200, 150, 80, 1)
+            self.head = perceptron(parts * word_width, *MEAN_HEAD, 1)
             return
-        state = 40 if form == "lstm" else 512 if published else 64
-        self.encoders = nn.ModuleList(nn.LSTM(word_width, state, batch_first=True) for _ in range(parts))
-        self.head = perceptron(parts * state, *((40, 20) if form == "lstm" else (4 * state, state)), 1)
+        if form == "lstm":
+            width = LSTM_WIDTH
+            hidden = LSTM_HEAD
+        else:
+            width = WIDE_LSTM_WIDTH if published else SMALL_WIDE_LSTM_WIDTH
+            hidden = (4 * width, width)
+        self.encoders = nn.ModuleList(nn.LSTM(word_width, width, batch_first=True) for _ in range(parts))
+        self.head = perceptron(parts * width, *hidden, 1)
+
+    def _word_counts(self, ids: torch.Tensor) -> torch.Tensor:
+        counts = torch.zeros(len(ids), self.words, device=ids.device)
+        return counts.scatter_add(1, ids, (ids != PADDING_ID).float())
+
+    def _mean_vector(self, ids: torch.Tensor) -> torch.Tensor:
+        lengths = (ids != PADDING_ID).sum(1, keepdim=True)
+        return self.embedding(ids).sum(1) / lengths.clamp(min=1)
+
+    def _last_state(self, lstm: nn.Module, ids: torch.Tensor) -> torch.Tensor:
+        states, _ = lstm(self.embedding(without_spare_padding(ids)))
+        return last_state(states, ids)
 
     def forward(self, texts: list[torch.Tensor]) -> torch.Tensor:
         if self.form == "counts":
-            ids = torch.cat(texts, 1)
-            joined = torch.zeros(len(ids), self.words, device=ids.device).scatter_add(1, ids, (ids > 0).float())
+            joined = self._word_counts(torch.cat(texts, 1))
         elif self.form == "mean":
-            joined = torch.cat([self.embedding(ids).sum(1) / (ids > 0).sum(1, True).clamp(min=1) for ids in texts], 1)
+            joined = torch.cat([self._mean_vector(ids) for ids in texts], 1)
         else:
-            cut = [ids[:, : max(1, int((ids > 0).sum(1).max()))] for ids in texts]
-            states = (
-                last_state(lstm(self.embedding(ids))[0], ids) for lstm, ids in zip(self.encoders, cut, strict=True)
-            )
-            joined = torch.cat(list(states), 1)
+            joined = torch.cat([self._last_state(lstm, ids) for lstm, ids in zip(self.encoders, texts, strict=True)], 1)
         return self.head(joined)[:, 0]
 
 
 class SimilarityClassifier(Neural):
-    def _parts(self, rows: Rows) -> list[tuple[list[list[str]], np.ndarray]]:
-        """For each part: its distinct sentences, and which one each row has."""
-        parts = []
-        for part in FORMS[self.name][0]:
-            texts, index = rows.texts, rows.questions
-            if part == "premises":
-                texts = [" ".join(claim.text for claim in read_question(text).claims) for text in texts]
-            elif part != "asked":
-                photos, index = np.unique(rows.photos, return_inverse=True)
-                given = rows.descriptions.get(part, {})
-                missing = set(photos.tolist()) - given.keys()
-                known = given | describe(rows.gallery, missing, part, self.settings.captioner)
-                texts = [known[photo] for photo in photos.tolist()]
-            parts.append(([words_of(text) for text in texts], index))
-        return parts
+    @property
+    def design(self) -> Design:
+        return DESIGNS[self.name]
+
+    def _texts(self, rows: Rows, part: str) -> tuple[list[str], np.ndarray]:
+        """One for each distinct question or photo, and which one each row has."""
+        if part == "asked":
+            return rows.texts, rows.questions
+        if part == "premises":
+            premises = [" ".join(claim.text for claim in read_question(text).claims) for text in rows.texts]
+            return premises, rows.questions
+        photos, index = np.unique(rows.photos, return_inverse=True)
+        given = rows.descriptions.get(part, {})
+        missing = set(photos.tolist()) - given.keys()
+        descriptions = given | describe(rows.gallery, missing, part, self.settings.captioner)
+        return [descriptions[photo] for photo in photos.tolist()], index
+
+    def _word_width(self) -> int:
+        if self.settings.glove:
+            return glove_width(self.settings.glove)
+        return WORD_WIDTH if self.settings.published else SMALL_WORD_WIDTH
 
     def survey(self, train: Rows) -> dict[str, Any]:
-        self._sentences = [sentence for sentences, _ in self._parts(train) for sentence in sentences]
-        if FORMS[self.name][1] != "counts":
+        self._sentences: list[list[str]] = []
+        for part in self.design.parts:
+            texts, _ = self._texts(train, part)
+            self._sentences += map(words_of, texts)
+        if self.design.form != "counts":
             self._sentences += map(words_of, train.prose)
-        width = glove_width(self.settings.glove) if self.settings.glove else 300 if self.settings.published else 64
-        return {"words": Vocabulary.of(self._sentences).words, "word_width": width}
+        return {"words": Vocabulary.of(self._sentences).words, "word_width": self._word_width()}
 
     def build(self) -> nn.Module:
-        self.vocabulary, (parts, form) = Vocabulary(self.learnt["words"]), FORMS[self.name]
-        return Similarity(form, len(parts), len(self.vocabulary), self.learnt["word_width"], self.settings.published)
+        self.vocabulary = Vocabulary(self.learnt["words"])
+        return Similarity(
+            self.design.form,
+            parts=len(self.design.parts),
+            words=len(self.vocabulary),
+            word_width=self.learnt["word_width"],
+            published=self.settings.published,
+        )
 
     def initialise(self, train: Rows) -> None:
-        if self.network.form != "counts":
+        if self.design.form != "counts":
             table = word_vectors(self.vocabulary, self._sentences, self.learnt["word_width"], self.settings.glove)
             self.network.embedding.weight.data.copy_(torch.tensor(table))
 
     def bind(self, rows: Rows) -> Forward:
-        parts = [(self.tensor(self.vocabulary.encode(texts, LENGTH)), index) for texts, index in self._parts(rows)]
+        parts = []
+        for part in self.design.parts:
+            texts, index = self._texts(rows, part)
+            ids = self.vocabulary.encode([words_of(text) for text in texts], LENGTH)
+            parts.append((self.tensor(ids), index))
         return lambda batch: self.network([ids[index[batch]] for ids, index in parts])
 
     def schedule(self) -> Schedule:
-        return SCHEDULES[FORMS[self.name][1]]
+        return SCHEDULES[self.design.form]

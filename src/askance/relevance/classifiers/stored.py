@@ -24,10 +24,10 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
     "xgboost": streaming.Boosted,
     **dict.fromkeys(relnets.EPOCHS, relnets.RelNetClassifier),
     "vqa-bin": vqa_bin.VqaBinClassifier,
-    **dict.fromkeys(similarity.FORMS, similarity.SimilarityClassifier),
+    **dict.fromkeys(similarity.DESIGNS, similarity.SimilarityClassifier),
     **dict.fromkeys(("entropy", "vqa-mlp"), entropy.EntropyClassifier),
 }
-
+CALIBRATION_SCORES = 5000  # kept in a checkpoint, at most
 
 GalleryMaker = Callable[[list[Photo]], Gallery]
 
@@ -40,7 +40,8 @@ def _things(claims: Sequence[Claim]) -> set[str]:
 def _doubted(train: Rows) -> frozenset[str]:
     """Enough things to account for every irrelevant question: "the dog in the water" adds none to "the dog"."""
     doubted: set[str] = set()
-    for things in sorted((_things(read_question(text).claims) for text in train[~train.labels].texts), key=len):
+    assumed = [_things(read_question(text).claims) for text in train[~train.labels].texts]
+    for things in sorted(assumed, key=len):
         if doubted.isdisjoint(things):
             doubted |= things
     return frozenset(doubted)
@@ -63,15 +64,21 @@ class Trained:
         return expit(all_log_odds(self.classifier.predict(rows)) - self.shift)
 
     def relevance(self, pairs: Sequence[tuple[Photo, str]], gallery_of: GalleryMaker) -> np.ndarray:
-        index = {photo: row for row, photo in enumerate(dict.fromkeys(photo for photo, _ in pairs))}
-        triples = ((index[photo], text, True) for photo, text in pairs)
-        return self.predict(Rows.of(gallery_of(list(index)), triples))
+        photos = list(dict.fromkeys(photo for photo, _ in pairs))
+        row_of = {photo: row for row, photo in enumerate(photos)}
+        triples = ((row_of[photo], question, True) for photo, question in pairs)
+        return self.predict(Rows.of(gallery_of(photos), triples))
 
     def save(self, path: Path) -> None:
-        model = self.classifier
-        config = {"name": model.name, "settings": asdict(model.settings), "learnt": model.learnt, "shift": self.shift}
-        config |= {"fair": asdict(self.calibration), "doubted": sorted(self.doubted)}
-        save_checkpoint(path, "relevance", model.arrays(), config)
+        config = {
+            "name": self.classifier.name,
+            "settings": asdict(self.classifier.settings),
+            "learnt": self.classifier.learnt,
+            "shift": self.shift,
+            "fair": asdict(self.calibration),
+            "doubted": sorted(self.doubted),
+        }
+        save_checkpoint(path, "relevance", self.classifier.arrays(), config)
 
 
 def train_classifier(
@@ -83,10 +90,12 @@ def train_classifier(
             raise AskanceError(f"The {split} rows need both relevant and irrelevant questions.")
     classifier = CLASSIFIERS[name](name, settings)
     classifier.fit(train, [rows for rows in validations if len(rows)], state)
-    scores, labels = all_log_odds(classifier.predict(validations[0])), validations[0].labels
+    scores = all_log_odds(classifier.predict(validations[0]))
+    labels = validations[0].labels
     shift = best_threshold(scores, labels)
     fair = np.sort(scores[labels] - shift)
-    return Trained(classifier, shift, Calibration.fit(fair[:: 1 + len(fair) // 5000].tolist()), _doubted(train))
+    stride = 1 + len(fair) // CALIBRATION_SCORES
+    return Trained(classifier, shift, Calibration.fit(fair[::stride].tolist()), _doubted(train))
 
 
 def load_classifier(path: Path) -> Trained:

@@ -1,5 +1,6 @@
 """VQA-Bin (Mahendru et al.): a deeper-LSTM VQA network, given a two-way output."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,33 +9,54 @@ from torch.nn import functional
 
 from askance.learning.layers import Vocabulary, last_state, perceptron
 from askance.learning.loop import Schedule, fit
-from askance.relevance.classifiers.base import ClassifierSettings, Forward, Neural, words_of
+from askance.relevance.classifiers.base import ClassifierSettings, Forward, Neural, without_spare_padding, words_of
 from askance.relevance.classifiers.features import PhotoInput
 from askance.relevance.classifiers.rows import Rows
 
-LENGTH = 16
+LENGTH = 16  # a question's first words
+LEAST_WORD_COUNT = 2  # rarer words are unknown
+LSTM_LAYERS = 2  # as published
+HEAD_DROPOUT = 0.3
+
+
+@dataclass(frozen=True)
+class VqaBinSizes:
+    word: int = 300
+    lstm: int = 512
+    joint: int = 1024
+
+
+SMALL = VqaBinSizes(word=64, lstm=64, joint=256)
 
 
 class VqaBin(nn.Module):
     def __init__(self, words: int, photo_width: int, settings: ClassifierSettings) -> None:
         super().__init__()
-        word, state, joint = (300, 512, 1024) if settings.published else (64, 64, 256)
-        self.embedding, self.lstm = nn.Embedding(words, word), nn.LSTM(word, state, 2, batch_first=True)
+        sizes = VqaBinSizes() if settings.published else SMALL
+        self.embedding = nn.Embedding(words, sizes.word)
+        self.lstm = nn.LSTM(sizes.word, sizes.lstm, LSTM_LAYERS, batch_first=True)
         self.photo_input = PhotoInput(settings, photo_width)
-        self.photo, self.question = nn.Linear(photo_width, joint), nn.Linear(state, joint)
-        self.head = perceptron(joint, joint, 1, dropout=0.3)
+        self.photo = nn.Linear(photo_width, sizes.joint)
+        self.question = nn.Linear(sizes.lstm, sizes.joint)
+        self.head = perceptron(sizes.joint, sizes.joint, 1, dropout=HEAD_DROPOUT)
 
     def fuse(self, features: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
-        question = last_state(self.lstm(self.embedding(ids[:, : max(1, int((ids > 0).sum(1).max()))]))[0], ids)
-        unit = functional.normalize(features, dim=1) * features.shape[1] ** 0.5
-        return self.photo(unit).tanh() * self.question(question).tanh()
+        states, _ = self.lstm(self.embedding(without_spare_padding(ids)))
+        question = last_state(states, ids)
+        photo = functional.normalize(features, dim=1) * features.shape[1] ** 0.5  # a mean square of 1
+        return self.photo(photo).tanh() * self.question(question).tanh()
 
 
 class VqaBinClassifier(Neural):
     def survey(self, train: Rows) -> dict[str, Any]:
-        texts = train.texts + (train.answered[0].texts if train.answered else [])
-        width = train.gallery.features(self.settings.encoder).shape[1]
-        return {"words": Vocabulary.of(map(words_of, texts), at_least=2).words, "photo_width": width}
+        texts = train.texts
+        if train.answered:
+            answered_rows, _ = train.answered
+            texts = texts + answered_rows.texts
+        return {
+            "words": Vocabulary.of(map(words_of, texts), at_least=LEAST_WORD_COUNT).words,
+            "photo_width": train.gallery.features(self.settings.encoder).shape[1],
+        }
 
     def build(self) -> nn.Module:
         self.vocabulary = Vocabulary(self.learnt["words"])
@@ -42,8 +64,8 @@ class VqaBinClassifier(Neural):
 
     def _fused(self, rows: Rows) -> Forward:
         ids = self.tensor(self.vocabulary.encode([words_of(text) for text in rows.texts], LENGTH))
-        photos = self.network.photo_input.bind(rows, self.network)
-        return lambda batch: self.network.fuse(photos(rows.photos[batch]), ids[rows.questions[batch]])
+        features_of = self.network.photo_input.bind(rows, self.network)
+        return lambda batch: self.network.fuse(features_of(rows.photos[batch]), ids[rows.questions[batch]])
 
     def initialise(self, train: Rows) -> None:
         """Learns to answer first, where the rows come with VQA answers."""
@@ -51,7 +73,8 @@ class VqaBinClassifier(Neural):
         if not train.answered:
             return
         rows, answers = train.answered
-        fused, targets = self._fused(rows), self.tensor(answers)
+        fused = self._fused(rows)
+        targets = self.tensor(answers)
         head = nn.Linear(self.network.photo.out_features, int(answers.max()) + 1).to(targets.device)
         epochs = iter(range(100))  # there is nothing to validate: each epoch counts as better than the last
         fit(
@@ -67,4 +90,6 @@ class VqaBinClassifier(Neural):
         return lambda batch: self.network.head(fused(batch))[:, 0]
 
     def schedule(self) -> Schedule:
-        return Schedule(10, 100, 3e-4) if self.settings.published else Schedule(4, 128, 2e-3, decays=True)
+        if self.settings.published:
+            return Schedule(epochs=10, batch=100, rate=3e-4)
+        return Schedule(epochs=4, batch=128, rate=2e-3, decays=True)
