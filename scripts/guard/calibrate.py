@@ -1,96 +1,152 @@
-"""Fits the guard's probabilities and thresholds on photos that its heads never saw."""
+"""Fits the guard's probabilities and thresholds on photos that its heads were not trained on."""
 
 import random
 from collections import defaultdict
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
-from descriptions import described
+import torch
 from sklearn.linear_model import LogisticRegression
 
+from askance.guard import heads
 from askance.guard.budget import Calibration
-from askance.guard.guard import Guard
-from askance.models.siglip import Sight
-from askance.questions import categories
-from askance.questions.premises import Claim, read_question
+from askance.guard.evidence import Evidence
+from askance.guard.features import PhotoFeatures, drawn_score
+from askance.guard.reading import read
+from askance.guard.relevance import relevance_inputs
+from askance.guard.stages import first_look
+from askance.guard.verifier import Verifier
+from askance.guard.weights import GuardWeights
+from askance.inputs.relevance_sets import Pair
+from askance.inputs.vqa import VqaQuestion
+from askance.questions.premises import read_question
+from scripts.guard.modifiers import descriptions
+from scripts.guard.objects import LABELLED
+from scripts.guard.store import Store
 
 # Added to a premise's log odds before the threshold. Kinds that are missing here are never called false.
 # They spend most of the budget on the words that the guard knows best.
-HANDICAPS = {"labelled": 0.0, "frequent": 0.5, "rare": 0.5, "colour": 0.7}
+OFFSETS = {"labelled": 0.0, "frequent": 0.5, "rare": 0.5, "colour": 0.7}
 PHOTOS_CALLED_DRAWN = 0.005
+UNKNOWN_TRUST = 0.5  # a word that is not listed gets this share of a rare word's log odds
+
+# Premises are about things that people notice, so this share of the merely labelled ones is left out.
+UNSAID_LEFT_OUT = 0.85
+HARD_NEGATIVE_SHARE = 0.5
+HARD_NEGATIVE_CHOICES = 3  # of the most similar photos that lack the thing
+RIVALS_BY_FREQUENCY = 0.5  # the share of wrong modifiers that are drawn as often as they are used, and not evenly
+
+RELEVANCE_INVERSE_PENALTY = 0.1
+MAX_ITERATIONS = 2000
+DECIMALS = 4
+
+Example = tuple[Sequence[float], bool]
 
 
-def even_odds(features, labels, strength=1.0):
-    model = LogisticRegression(C=strength, class_weight="balanced", max_iter=2000).fit(
-        np.array(features)[:, :-1], labels
-    )
-    return [*model.coef_[0].round(4).tolist(), round(float(model.intercept_[0]), 4)]
+def fit_from_even_odds(examples: list[Example], inverse_penalty: float = 1.0) -> list[float]:
+    """A logistic regression in which both classes weigh the same: its coefficients, then its intercept."""
+    inputs, labels = zip(*examples, strict=True)
+    model = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=MAX_ITERATIONS)
+    model.fit(np.array(inputs), labels)
+    return [*model.coef_[0].round(DECIMALS).tolist(), round(float(model.intercept_[0]), DECIMALS)]
+
+
+def _by_similarity(store: Store) -> dict[int, torch.Tensor]:
+    """For each held-out photo, the others, the most similar first."""
+    vectors = store.vectors[store.held_out]
+    order = (vectors @ vectors.T).argsort(descending=True)[:, 1:]
+    return dict(zip(store.held_out.tolist(), store.held_out[order], strict=True))
 
 
 class Calibrator:
-    def __init__(self, store, verifier):
-        self.store, self.verifier, self.held, self._looks = store, verifier, store.held.tolist(), {}
-        vectors = store.vectors[store.held]
-        self.nearest = dict(
-            zip(self.held, store.held[(vectors @ vectors.T).argsort(descending=True)[:, 1:]], strict=True)
-        )
+    def __init__(self, store: Store, weights: GuardWeights) -> None:
+        self._store = store
+        self._weights = weights
+        self._verifier = Verifier(weights)
+        self._neighbours = _by_similarity(store)
+        self._features = cache(self._photo_features)
 
-    def seen(self, row):
-        if row not in self._looks:
-            sight = Sight(
-                *(part[row].float().numpy() for part in (self.store.vectors, self.store.regions, self.store.tokens))
-            )
-            self._looks[row] = self.verifier.look(sight) | {"problem": np.array([0])}
-        return self._looks[row]
+    def _photo_features(self, row: int) -> PhotoFeatures:
+        store = self._store
+        projected = heads.project(self._weights.tensors, store.vectors[row].numpy(), store.tokens[row].float().numpy())
+        return PhotoFeatures(projected, store.regions[row].float().numpy())
 
-    def lacking(self, row, column, hard, rng):
-        """A photo without the thing: one of the most alike, or any."""
-        others = self.nearest[row][~self.store.present[self.nearest[row], column]]
-        return int(others[rng.randrange(min(3, len(others)) if hard else len(others))])
+    def _negative(self, row: int, column: int, rng: random.Random) -> int:
+        """Another photo, without the thing."""
+        neighbours = self._neighbours[row]
+        lacking = neighbours[~self._store.present[neighbours, column]]
+        # Only COCO's labels say that a thing is absent from a similar photo; mentions do not.
+        if column < LABELLED and rng.random() < HARD_NEGATIVE_SHARE:
+            lacking = lacking[:HARD_NEGATIVE_CHOICES]
+        return int(lacking[rng.randrange(len(lacking))])
 
-    def objects(self):
-        rng, store, rows = random.Random(0), self.store, defaultdict(list)
-        for row in self.held:
+    def _objects(self) -> dict[str, list[float]]:
+        """A regression for each familiarity."""
+        store = self._store
+        rng = random.Random(0)
+        examples: dict[str, list[Example]] = defaultdict(list)
+        for row in store.held_out.tolist():
             for column in store.present[row].nonzero()[:, 0].tolist():
-                # Premises are about things that people notice, so most of the merely labelled ones are left out.
-                if not store.said[row, column] and column < len(categories.CATEGORIES) and rng.random() < 0.85:
+                if column < LABELLED and not store.said[row, column] and rng.random() < UNSAID_LEFT_OUT:
                     continue
-                # Only COCO's labels say that a thing is absent from a look-alike; mentions do not.
-                hard = column < len(categories.CATEGORIES) and rng.random() < 0.5
-                for photo, label in ((row, 1), (self.lacking(row, column, hard, rng), 0)):
-                    group, scores = self.verifier.raw_object(self.seen(photo), store.things[column])
-                    rows[group].append((scores, label))
-        fitted = {group: even_odds(*zip(*some, strict=True)) for group, some in rows.items()}
-        return fitted | {"unknown": [value / 2 for value in fitted["rare"]]}
+                thing = self._weights.thing(store.things[column])
+                for photo, present in ((row, True), (self._negative(row, column, rng), False)):
+                    scores = self._verifier.object_scores(self._features(photo), thing)[0]
+                    examples[thing.familiarity].append((scores, present))
+        fitted = {familiarity: fit_from_even_odds(some) for familiarity, some in examples.items()}
+        return fitted | {"unknown": [value * UNKNOWN_TRUST for value in fitted["rare"]]}
 
-    def modifiers(self):
-        rng, items, rows = random.Random(0), described(self.store, self.store.held), defaultdict(list)
+    def _modifiers(self) -> dict[str, list[float]]:
+        """A regression for each kind, which tells a true modifier from a rival of that kind."""
+        described = descriptions(self._store, self._store.held_out)
+        true = set(described)
         used = defaultdict(list)
-        for _, claim in items:
+        for _, claim in described:
             used[claim.kind].append(claim.modifier)
-        true = set(items)
-        for row, claim in items:
-            rival = rng.choice(used[claim.kind] if rng.random() < 0.5 else sorted(set(used[claim.kind])))
-            scores = self.verifier.raw_modifiers(self.seen(row), claim, [claim.modifier, rival])
-            if scores is not None and (row, Claim(claim.noun, rival, claim.other)) not in true:
-                rows[claim.kind] += [([scores[0], 1], 1), ([scores[1], 1], 0)]
-        return {kind: even_odds(*zip(*some, strict=True)) for kind, some in rows.items()}
 
-    def relevance_features(self, pair):
-        seen, reading = self.seen(self.store.row[pair.image_id]), read_question(pair.question)
-        findings = self.verifier.weigh(seen, reading.claims)
-        return self.verifier.relevance_features(seen, pair.question, reading, findings)
+        rng = random.Random(0)
+        examples: dict[str, list[Example]] = defaultdict(list)
+        for row, claim in described:
+            rivals = used[claim.kind] if rng.random() < RIVALS_BY_FREQUENCY else sorted(set(used[claim.kind]))
+            rival = rng.choice(rivals)
+            scores = self._verifier.modifier_scores(self._features(row), claim)
+            if claim.modifier in scores and rival in scores and (row, replace(claim, modifier=rival)) not in true:
+                examples[claim.kind] += [([scores[claim.modifier]], True), ([scores[rival]], False)]
+        return {kind: fit_from_even_odds(some) for kind, some in examples.items()}
 
-    def fit(self, questions, vtfq):
-        config, store = self.verifier.config, self.store
-        config["calibration"], config["handicaps"] = self.objects() | self.modifiers(), HANDICAPS
-        vtfq = [pair for pair in vtfq if pair.image_id in store.row]
-        config["relevance"] = even_odds([self.relevance_features(p) for p in vtfq], [p.relevant for p in vtfq], 0.1)
-        drawn = [self.verifier.drawn_score(vector) for vector in store.vectors.numpy()]
-        config["drawn"] = float(np.quantile(drawn, 1 - PHOTOS_CALLED_DRAWN))
-        config["fair"] = asdict(Calibration([], 0))
-        guard, held = Guard(verifier=self.verifier), {store.ids[row] for row in self.held}
-        fair = [row for row in questions if row.image_id in held]
-        margins = [guard.weigh(self.seen(store.row[row.image_id]), row.question).margin for row in fair]
-        config["fair"] = asdict(Calibration.fit(margins))
+    def _relevance_example(self, pair: Pair) -> Example:
+        features = self._features(self._store.row[pair.image_id])
+        reading = read_question(pair.question)
+        findings = self._verifier.weigh(features, reading.claims)
+        evidence = Evidence(pair.question, findings=findings, asked=reading.asked)
+        *inputs, _intercept = relevance_inputs(self._verifier, features, evidence)
+        return inputs, pair.relevant
+
+    def _relevance(self, vtfq: list[Pair]) -> list[float]:
+        examples = [self._relevance_example(pair) for pair in vtfq if pair.image_id in self._store.row]
+        return fit_from_even_odds(examples, RELEVANCE_INVERSE_PENALTY)
+
+    def _drawn_threshold(self) -> float:
+        scores = [drawn_score(self._weights, vector) for vector in self._store.vectors.numpy()]
+        return float(np.quantile(scores, 1 - PHOTOS_CALLED_DRAWN))
+
+    def _margin(self, asked: VqaQuestion) -> float:
+        features = self._features(self._store.row[asked.image_id])
+        return first_look.weigh(self._verifier, features, read(asked.question)).margin
+
+    def _fair_margins(self, questions: list[VqaQuestion]) -> Calibration:
+        held_out = self._store.ids_of(self._store.held_out)
+        return Calibration.fit([self._margin(asked) for asked in questions if asked.image_id in held_out])
+
+    def fit(self, questions: list[VqaQuestion], vtfq: list[Pair]) -> dict[str, Any]:
+        """Completes the weights' config in place, since each step runs the verifier with what the last ones fitted."""
+        config = self._weights.config
+        config["calibration"] = self._objects() | self._modifiers()
+        config["handicaps"] = OFFSETS
+        config["relevance"] = self._relevance(vtfq)
+        config["drawn"] = self._drawn_threshold()
+        config["fair"] = asdict(self._fair_margins(questions))
         return config

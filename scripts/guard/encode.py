@@ -1,39 +1,48 @@
-"""Encodes every development photo once, resumably: `python scripts/guard/encode.py DATA WORK`."""
+"""Encodes the training and validation photos once, resumably: `python -m scripts.guard.encode DATA WORK`."""
 
-import json
-import sys
 from pathlib import Path
 
 import numpy as np
+import typer
 
 from askance.inputs.files import replacing
+from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
-from askance.models.siglip import SIDE, Siglip
+from askance.models.siglip import Siglip
 from askance.runtime.threads import parallel
 
-SHARD = 256
+PHOTOS_A_SHARD = 256
+
+
+def photo_ids(data: DataFolder) -> list[int]:
+    validation = [id_ for id_, split in data.split.items() if split == "val"]
+    training = [id_ for id_, split in data.split.items() if split == "train"]
+    return validation + sorted(training, key=lambda id_: str(data.photos[id_]), reverse=True)
+
+
+def write_shard(path: Path, encoder: Siglip, photos: dict[int, Photo]) -> None:
+    encoded = parallel(encoder.encode_photo, photos.values())
+    with replacing(path) as scratch:
+        np.savez(
+            scratch,
+            ids=list(photos),
+            vectors=np.stack([one.vector for one in encoded]),
+            tokens=np.stack([one.tokens for one in encoded]).astype(np.float16),
+            regions=np.stack([one.regions for one in encoded]).astype(np.float16),
+        )
 
 
 def main(data: Path, work: Path) -> None:
-    paths = {int(path.stem[-12:]): path for path in (data / "photos").rglob("*.jpg")}
-    splits = json.loads((data / "splits.json").read_text())
-    ids = [*splits["val"], *sorted(splits["train"], key=lambda id_: str(paths[id_]), reverse=True), *splits["test"]]
+    folder = DataFolder(data)
+    ids = photo_ids(folder)
     encoder = Siglip()
-    for start in range(0, len(ids), SHARD):
-        shard, target = ids[start : start + SHARD], work / "sights" / f"{start:06}.npz"
-        if target.exists():
-            continue
-        sights = parallel(lambda id_: encoder.see(Photo(paths[id_]).square(SIDE)), shard)
-        with replacing(target) as scratch:
-            np.savez(
-                scratch,
-                ids=shard,
-                vectors=np.stack([sight.vector for sight in sights]),
-                tokens=np.stack([sight.tokens for sight in sights]).astype(np.float16),
-                regions=np.stack([sight.regions for sight in sights]).astype(np.float16),
-            )
-        print(f"{start + len(shard)} of {len(ids)}", flush=True)
+    for start in range(0, len(ids), PHOTOS_A_SHARD):
+        path = work / "features" / f"{start:06}.npz"
+        if not path.exists():
+            photos = {id_: Photo(folder.photos[id_]) for id_ in ids[start : start + PHOTOS_A_SHARD]}
+            write_shard(path, encoder, photos)
+            print(f"{start + len(photos)} of {len(ids)}", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    typer.run(main)

@@ -1,132 +1,124 @@
-"""What is known to be in each photo, gathered from its labels, captions, questions and answers."""
+"""Lists what is known to be in each photo, and encodes the vocabulary: `python -m scripts.guard.labels DATA WORK`."""
 
 import json
-import sys
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TypedDict
 
-import numpy as np
+import typer
 
 from askance.inputs.coco import read_captions, read_objects
+from askance.inputs.files import write_text
 from askance.inputs.folder import DataFolder
 from askance.inputs.relevance_sets import read_false_premise_replies, read_statements, read_visual_or_not
-from askance.inputs.vqa import read_all_questions
-from askance.models.siglip import Siglip
+from askance.inputs.vqa import VqaQuestion, read_all_questions
 from askance.questions import categories, lexicon
 from askance.questions.premises import Claim, read_question, read_statement
+from scripts.guard import vocabulary
 
-NOT_PHOTOS = [
-    *("a screenshot of a phone", "a screenshot of a website", "a screenshot of a computer program"),
-    *("a scanned document", "a page of text", "a receipt", "a chart", "a diagram", "a table of numbers", "a map"),
-    *("a cartoon", "a pencil drawing", "a child's drawing", "clip art", "a logo", "an icon", "a silhouette"),
-    *("a comic strip", "an oil painting", "an illustration", "a medical scan", "a microscope image"),
-]
+# How VQA's question types begin.
+EXISTENCE_TYPES = ("is there", "are there", "how many", "is this a")
+COLOUR_TYPES = ("what color", "what is the color")
+NAMING_TYPES = ("what is", "what are", "what animal", "what room", "who is", "where")
 
-
-# Things that people ask about and the data sets happen not to name.
-EVERYDAY = (
-    "lion tiger penguin kangaroo panda dolphin whale shark snake frog turtle rabbit squirrel fox wolf deer monkey "
-    "gorilla owl eagle crocodile rhino hippo camel pig chicken spider bee butterfly crab hamster lizard dinosaur "
-    "unicorn dragon robot astronaut rocket helicopter ambulance tractor submarine tram wheelchair stroller piano "
-    "guitar violin drum trumpet saxophone flute hammer screwdriver wrench drill saw axe shovel broom ladder kettle "
-    "pineapple watermelon strawberry grape lemon pear peach coconut sushi taco waffle croissant volcano waterfall "
-    "rainbow cactus castle pyramid windmill lighthouse tent snowman balloon telescope microscope typewriter wallet "
-    "passport coin banknote envelope pill thermometer cane crutch escalator elevator chandelier saucer teapot"
-).split()
+HEDGES = frozenset(("no", "not", "or", "like"))  # with one of these, a yes does not say that the thing is there
+ATTRIBUTE_QUESTION_WORDS = 4  # "Is the door open?"
 
 
-def answered(row) -> list[Claim]:
+class PhotoLabels(TypedDict):
+    labelled: list[str] | None  # COCO's categories
+    said: list[str]  # the nouns of its captions, questions and answers
+    described: list[tuple[str, str, str]]  # (noun, modifier, other noun)
+
+
+def confirms_existence(row: VqaQuestion) -> bool:
+    counted = row.answer.isdigit() and row.answer != "0" and row.question_type.startswith("how many")
+    affirmed = row.answer == "yes" and HEDGES.isdisjoint(row.question.split())
+    return (counted or affirmed) and row.question_type.startswith(EXISTENCE_TYPES)
+
+
+def colours_in(answer: str) -> list[str]:
+    words = answer.replace(",", " ").replace(" and ", " ").split()
+    shaded = len(words) == 2 and words[0] in lexicon.SHADES
+    return [answer] if shaded else [word for word in words if word not in lexicon.SHADES]
+
+
+def claims_of_answer(row: VqaQuestion, subject: str | None) -> list[Claim]:
+    if subject:
+        if row.question_type.startswith(COLOUR_TYPES):
+            return [Claim(subject, colour) for colour in colours_in(row.answer)]
+        if row.answer in lexicon.MATERIALS:
+            return [Claim(subject, row.answer)]
+        words = row.question.split()
+        asks_attribute = row.question_type in ("is the", "are the") and len(words) == ATTRIBUTE_QUESTION_WORDS
+        if asks_attribute and row.answer == "yes":
+            return [Claim(subject, words[-1].strip("?").lower())]
+    if row.question_type.startswith(NAMING_TYPES) and "name" not in row.question_type:
+        return list(read_statement(f"the {row.answer}"))
+    return []
+
+
+def answered(row: VqaQuestion) -> list[Claim]:
     """What a question and its answer together say is there."""
     reading = read_question(row.question)
     claims = list(reading.claims)
-    counted = row.answer.isdigit() and row.answer != "0" and row.question_type.startswith("how many")
-    if (row.answer == "yes" and not {"no", "not", "or", "like"} & set(row.question.split())) or counted:
-        existence = row.question_type.startswith(("is there", "are there", "how many", "is this a"))
-        claims += [Claim(noun) for noun in reading.asked[: 1 if existence else 0]]
-    nouns = [claim.noun for claim in reading.claims if claim.order == 1 and claim.noun not in {c.owner for c in claims}]
-    words = row.answer.replace(",", " ").replace(" and ", " ").split()
-    if nouns and row.question_type.startswith(("what color", "what is the color")):
-        shaded = len(words) == 2 and words[0] in lexicon.SHADES
-        claims += [Claim(nouns[0], word) for word in ([row.answer] if shaded else words) if word not in lexicon.SHADES]
-    elif nouns and row.answer in lexicon.MATERIALS:
-        claims.append(Claim(nouns[0], row.answer))
-    elif (
-        nouns and row.answer == "yes" and row.question_type in ("is the", "are the") and len(row.question.split()) == 4
-    ):
-        claims.append(Claim(nouns[0], row.question.split()[-1].strip("?").lower()))
-    elif row.question_type.startswith(("what is", "what are", "what animal", "what room", "who is", "where")):
-        claims += read_statement(f"the {row.answer}") if "name" not in row.question_type else []
+    if reading.asked and confirms_existence(row):
+        claims.append(Claim(reading.asked[0]))
+    owners = {claim.owner for claim in claims}
+    subjects = (claim.noun for claim in reading.claims if claim.order == 1 and claim.noun not in owners)
+    return claims + claims_of_answer(row, next(subjects, None))
+
+
+def true_claims(data: DataFolder) -> dict[int, list[Claim]]:
+    """By photo, with repeats. Photos that are not in the folder count, and test photos do not."""
+    claims: dict[int, list[Claim]] = defaultdict(list)
+    for row in read_all_questions(data):
+        if data.split.get(row.image_id) != "test":
+            claims[row.image_id] += answered(row)
+    captions = [(id_, text) for id_, texts in read_captions(data).items() for text in texts]
+    statements = [(row.image_id, row.true) for row in read_statements(data)]
+    for id_, text in captions + statements:
+        if data.split[id_] != "test":
+            claims[id_] += read_statement(text)
     return claims
 
 
-def with_implied(noun: str) -> set[str]:
-    noun = categories.SYNONYMS.get(noun, noun)
-    head = noun.rpartition(" ")[2]
-    literal = noun not in lexicon.COMPOUNDS and noun not in categories.GROUP_OF
-    found = {noun, categories.SYNONYMS.get(head, head)} if literal else {noun}
-    if lexicon.IMITATIONS.intersection(noun.split()[:-1]):
-        return found
-    return found.union(*(categories.implied_by(c) for word in found if (c := categories.category_of(word))))
-
-
-def main(data: DataFolder, work: Path) -> None:
-    said, usage = defaultdict(set), Counter()
-    for row in read_all_questions(data):
-        split = data.split.get(row.image_id, "elsewhere")
-        if split != "test":
-            claims = answered(row)
-            usage.update(claims)
-            if split != "elsewhere":
-                said[row.image_id].update(claims)
-    texts = [(id_, text) for id_, some in read_captions(data).items() for text in some]
-    for id_, text in texts + [(row.image_id, row.true) for row in read_statements(data)]:
-        if data.split[id_] != "test":
-            claims = read_statement(text)
-            said[id_].update(claims)
-            usage.update(claims)
+def other_claims(data: DataFolder) -> Iterator[Claim]:
+    """Those that label no photo, and only add to the vocabulary."""
     for row in read_statements(data):
         if data.split[row.image_id] == "train":
-            usage.update(read_statement(row.false))
-    others = [row.question for row in read_visual_or_not(data) if row.visual and row.source != "textvqa"]
-    for question in others + sorted({question for question, _ in read_false_premise_replies(data)}):
-        reading = read_question(question)
-        usage.update([*reading.claims, *map(Claim, reading.asked)])
+            yield from read_statement(row.false)
+    questions = [row.question for row in read_visual_or_not(data) if row.visual and row.source != "textvqa"]
+    questions += sorted({question for question, _ in read_false_premise_replies(data)})
+    for reading in map(read_question, questions):
+        yield from reading.claims
+        yield from map(Claim, reading.asked)
 
-    nouns, modifiers = Counter(), Counter()
-    for claim, count in usage.items():
-        if claim.modifier:
-            modifiers[claim.modifier] += count
-        else:
-            nouns.update(dict.fromkeys(with_implied(claim.noun), count))
-    common = [noun for noun, count in sorted(nouns.items()) if count >= (8 if " " in noun else 2) and noun.isascii()]
-    things = [*categories.CATEGORIES, *common, *EVERYDAY, *sorted(lexicon.COMPOUNDS - set(categories.SYNONYMS))]
-    things = [n for n in dict.fromkeys(things) if n in lexicon.COMPOUNDS or n.split()[-1] not in lexicon.NOT_THINGS]
-    shaded = {f"{shade} {colour}" for shade in ("light", "dark") for colour in ("blue", "green", "brown", "gray")}
-    described = sorted({word for word, count in modifiers.items() if count >= 6} | lexicon.COLOURS | shaded)
-    print(f"{len(things)} things, {len(described)} attributes and relations", flush=True)
 
-    objects = read_objects(data)
-    photos = {
-        id_: {
-            "labelled": sorted(map(categories.as_noun, objects[id_])) if id_ in objects else None,
-            "said": sorted(set().union(*(with_implied(claim.noun) for claim in said[id_]))),
-            "described": sorted((c.noun, c.modifier, c.other) for c in said[id_] if c.modifier),
-        }
-        for id_, split in data.split.items()
-        if split != "test"
+def photo_labels(objects: set[str] | None, claims: set[Claim]) -> PhotoLabels:
+    return {
+        "labelled": None if objects is None else sorted(map(categories.as_noun, objects)),
+        "said": sorted({noun for claim in claims for noun in vocabulary.with_implied(claim.noun)}),
+        "described": sorted((claim.noun, claim.modifier, claim.other) for claim in claims if claim.modifier),
     }
-    (work / "labels.json").write_text(json.dumps({"things": things, "modifiers": described, "photos": photos}))
 
-    # One mention of "mouse" means the computer's, and of "remote" the television's.
-    senses = {"mouse": "computer mouse", "remote": "remote control", "tv": "television", "orange": "orange fruit"}
-    prompts = [f"a photo of {lexicon.with_article(senses.get(n, n), n).removeprefix('any ')}" for n in things]
-    prompts += [f"a photo of something {word}" for word in described] + NOT_PHOTOS
-    store = work / "prompts.npz"
-    known = dict(zip(*np.load(store).values(), strict=True)) if store.exists() else {}
-    if missing := [prompt for prompt in prompts if prompt not in known]:
-        known.update(zip(missing, Siglip().read(missing), strict=True))
-    np.savez(store, prompts=prompts, vectors=[known[prompt] for prompt in prompts])
+
+def main(data: Path, work: Path) -> None:
+    folder = DataFolder(data)
+    claims = true_claims(folder)
+    usage = Counter(claim for some in claims.values() for claim in some)
+    usage.update(other_claims(folder))
+    things = vocabulary.choose_things(usage)
+    modifiers = vocabulary.choose_modifiers(usage)
+    print(f"{len(things)} things, {len(modifiers)} attributes and relations", flush=True)
+
+    objects = read_objects(folder)
+    ids = [id_ for id_, split in folder.split.items() if split != "test"]
+    photos = {id_: photo_labels(objects.get(id_), set(claims.get(id_, []))) for id_ in ids}
+    write_text(work / "labels.json", json.dumps({"things": things, "modifiers": modifiers, "photos": photos}))
+    vocabulary.write_prompt_vectors(work / "prompts.npz", vocabulary.prompts_for(things, modifiers))
 
 
 if __name__ == "__main__":
-    main(DataFolder(sys.argv[1]), Path(sys.argv[2]))
+    typer.run(main)

@@ -1,90 +1,136 @@
-"""Trains the head that says whether a thing is in a photo."""
+"""Trains the head that says whether a thing is in a photo.
+
+A labelled word is one of COCO's categories. Any other is open: it is known to be there only where it was said.
+"""
 
 from functools import partial
 
+import numpy as np
 import torch
-from store import descend, parameters, rows, shuffled
+from torch import nn
 from torch.nn import functional
 
 from askance.guard import heads
+from askance.learning.loop import Groups, Schedule, fit
 from askance.questions.categories import CATEGORIES
+from scripts.guard.store import Store
+from scripts.guard.tensors import SIGLIP_WIDTH, Tensors, detached, new_parameters, rows
 
-EPOCHS, BATCH, HIDDEN = 6, 48, 256
-OWN_ROW_MENTIONS = 25  # words with fewer photos are known by their meaning alone
-OPEN_WORDS_A_BATCH = 150
+SCHEDULE = Schedule(epochs=6, batch=48, rate=2e-3, optimiser="adamw", one_cycle=True)
+OWN_ROW_RATE = 5e-3
+WEIGHT_DECAY = 0.3
+PHOTO_DROPOUT = 0.3
+WORD_DROPOUT = 0.4
+
+HIDDEN = 256
+QUERY_WIDTH = 2 * heads.WIDTH + heads.GATES
+PHOTO_INITIAL_SCALE = 0.5
+WORD_INITIAL_SCALE = 0.1
+OWN_ROW_PHOTOS = 25  # words with fewer photos are known by their meaning alone
+
 LABELLED = len(CATEGORIES)
+OPEN_WORDS_A_BATCH = 150
+SAMPLING_POWER = 0.7  # an open word is drawn in proportion to this power of its count
+TRIAL_DRAWS = 2000  # to estimate each word's chance of being drawn
+
+# Absent words far outnumber present ones, and are weighted down to at most this many for each present one.
+LABELLED_ABSENT_RATIO = 12
+OPEN_ABSENT_RATIO = 20
+# A thing that people mention matters more than one that a labeller found in a corner.
+SAID_WEIGHT = 1.25
+UNSAID_WEIGHT = 0.8
+OPEN_WEIGHT = 0.5
 
 
-def train_objects(store, epochs=EPOCHS, rate=2e-3, dropout=0.3, decay=0.3, open_weight=0.5):
-    torch.manual_seed(0)
-    size = 2 * heads.WIDTH + heads.GATES
-    w = parameters(
-        {
-            **{"scene_in": (768, HIDDEN), "scene_bias": (HIDDEN,), "scene_out": (HIDDEN, heads.WIDTH)},
-            **{"token_in": (768, HIDDEN), "token_bias": (HIDDEN,), "token_out": (HIDDEN, heads.WIDTH)},
-        }
-    ) | parameters(
-        {"word_in": (768, HIDDEN), "word_out": (HIDDEN, size), "word_skip": (768, size), "word_bias": (size,)}, 0.1
-    )
-    counts = store.present[store.train].sum(0)
-    has_own = (counts >= OWN_ROW_MENTIONS) | (torch.arange(len(counts)) < LABELLED)
-    own_row = has_own.cumsum(0) * has_own
-    own = torch.zeros(int(has_own.sum()) + 1, size, requires_grad=True)
-    # Absent words far outnumber present ones. They are weighted down, and the odds that remain are added to
-    # the logit, so that what the head learns is the likelihood ratio.
-    odds = counts.clamp(min=1) / (len(store.train) - counts)
-    absent_weight = (odds * torch.where(torch.arange(len(odds)) < LABELLED, 12, 20)).clamp(max=1)
-    drop = partial(functional.dropout, p=dropout)
+class WordSampler:
+    """Draws a batch's words. Choosing them by their presence in the batch would bias the odds."""
 
-    def loss(batch):
-        present = store.present[batch]
-        # Sampling words by their presence in this batch would bias the odds; all frequent ones take turns.
-        chosen = torch.cat([torch.arange(LABELLED), LABELLED + torch.multinomial(turns, OPEN_WORDS_A_BATCH)])
-        here = present[:, LABELLED:].any(0).nonzero()[:, 0] + LABELLED
-        columns = torch.cat([chosen, here[~torch.isin(here, chosen)]])
-        words = rows(store.words, columns) | {"own": own[own_row[columns]] * has_own[columns, None]}
-        all_w = w | store.statistics
-        seen = heads.look(all_w, store.vectors[batch], store.tokens[batch].float(), drop)
-        logits = heads.object_logits(
-            torch,
-            seen,
-            words,
-            heads.queries(all_w, words, partial(functional.dropout, p=0.4)),
-            store.best_region[batch][:, columns],
-        )
+    def __init__(self, counts: torch.Tensor) -> None:
+        self._shares = counts[LABELLED:].clamp(min=1).float() ** SAMPLING_POWER
+        trials = torch.multinomial(self._shares.expand(TRIAL_DRAWS, -1), OPEN_WORDS_A_BATCH)
+        times_drawn = trials.flatten().bincount(minlength=len(self._shares)).clamp(min=1)
+        self._chance = torch.cat([torch.ones(LABELLED), times_drawn / TRIAL_DRAWS])
+
+    def draw(self, present: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The columns to score, and the weight of an absence in each, which makes up for the sampling.
+
+        A word that is in the batch but was not drawn is scored too, and counts only where it is present.
+        """
+        drawn = torch.cat([torch.arange(LABELLED), LABELLED + torch.multinomial(self._shares, OPEN_WORDS_A_BATCH)])
+        in_batch = present.any(0).nonzero()[:, 0]
+        columns = torch.cat([drawn, in_batch[~torch.isin(in_batch, drawn)]])
+        was_drawn = torch.arange(len(columns)) < len(drawn)
+        return columns, was_drawn / self._chance[columns]
+
+
+def _shared_parameters() -> Tensors:
+    photo = {
+        "scene_in": (SIGLIP_WIDTH, HIDDEN),
+        "scene_bias": (HIDDEN,),
+        "scene_out": (HIDDEN, heads.WIDTH),
+        "token_in": (SIGLIP_WIDTH, HIDDEN),
+        "token_bias": (HIDDEN,),
+        "token_out": (HIDDEN, heads.WIDTH),
+    }
+    word = {
+        "word_in": (SIGLIP_WIDTH, HIDDEN),
+        "word_out": (HIDDEN, QUERY_WIDTH),
+        "word_skip": (SIGLIP_WIDTH, QUERY_WIDTH),
+        "word_bias": (QUERY_WIDTH,),
+    }
+    return new_parameters(photo, PHOTO_INITIAL_SCALE) | new_parameters(word, WORD_INITIAL_SCALE)
+
+
+class ObjectHead(nn.Module):
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self.store = store
+        self.shared = nn.ParameterDict(_shared_parameters())
+
+        counts = store.present[store.train].sum(0)
+        is_labelled = torch.arange(len(counts)) < LABELLED
+        self.has_own = is_labelled | (counts >= OWN_ROW_PHOTOS)
+        self.own_row = self.has_own.cumsum(0) * self.has_own  # the other words share row 0, which stays zero
+        self.own = nn.Parameter(torch.zeros(int(self.has_own.sum()) + 1, QUERY_WIDTH))
+
+        self.sampler = WordSampler(counts)
+        self.word_weight = torch.where(is_labelled, 1, OPEN_WEIGHT)
+        odds = counts.clamp(min=1) / (len(store.train) - counts)
+        self.absent_weight = (odds * torch.where(is_labelled, LABELLED_ABSENT_RATIO, OPEN_ABSENT_RATIO)).clamp(max=1)
+        # The odds that remain are added to the logit, so that what the head learns is the likelihood ratio.
+        self.prior_logit = (odds / self.absent_weight).log()
+
+    def forward(self, photos: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+        store = self.store
+        w = dict(self.shared.items()) | store.statistics
+        own = self.own[self.own_row[columns]] * self.has_own[columns, None]
+        words = rows(store.words, columns) | {"own": own}
+        drop = partial(functional.dropout, training=self.training)
+        tokens = store.tokens[photos].float()
+        projected = heads.project(w, store.vectors[photos], tokens, partial(drop, p=PHOTO_DROPOUT))
+        queries = heads.queries(w, words, partial(drop, p=WORD_DROPOUT))
+        return heads.object_logits(torch, projected, words, queries, store.best_region[photos][:, columns])
+
+    def loss(self, batch: np.ndarray) -> torch.Tensor:
+        photos = self.store.train[batch]
+        present = self.store.present[photos]
+        columns, sampling_weight = self.sampler.draw(present)
         targets = present[:, columns]
-        sampled = (torch.arange(len(columns)) < len(chosen)) / chance[columns]
-        # A thing that people mention matters more than one that a labeller found in a corner.
-        weights = torch.where(
-            targets, torch.where(store.said[batch][:, columns], 1.25, 0.8), absent_weight[columns] * sampled
-        )
-        weights = weights * torch.where(columns < LABELLED, 1, open_weight)
-        shifted = logits + (odds / absent_weight).log()[columns]
-        return functional.binary_cross_entropy_with_logits(shifted, targets.float(), weights, reduction="sum") / len(
-            batch
-        )
+        if_present = torch.where(self.store.said[photos][:, columns], SAID_WEIGHT, UNSAID_WEIGHT)
+        if_absent = self.absent_weight[columns] * sampling_weight
+        weights = torch.where(targets, if_present, if_absent) * self.word_weight[columns]
+        logits = self(photos, columns) + self.prior_logit[columns]
+        total = functional.binary_cross_entropy_with_logits(logits, targets.float(), weights, reduction="sum")
+        return total / len(photos)
 
-    turns = counts[LABELLED:].clamp(min=1).float() ** 0.7
-    draws = torch.multinomial(turns.expand(2000, -1), OPEN_WORDS_A_BATCH)
-    chance = torch.cat([torch.ones(LABELLED), draws.flatten().bincount(minlength=len(turns)).clamp(min=1) / 2000])
-    groups = [
-        {"params": list(w.values()), "weight_decay": decay},
-        {"params": [own], "weight_decay": decay, "peak": 5e-3},
+
+def train_objects(store: Store) -> Tensors:
+    """The head's weights, with the statistics that it standardises by."""
+    torch.manual_seed(0)
+    head = ObjectHead(store)
+    groups: Groups = [
+        {"params": list(head.shared.values()), "weight_decay": WEIGHT_DECAY},
+        {"params": [head.own], "weight_decay": WEIGHT_DECAY, "lr": OWN_ROW_RATE},
     ]
-    descend(groups, shuffled(store.train, BATCH, epochs), loss, rate)
-    trained = {name: value.detach() for name, value in w.items()} | store.statistics
-    return trained | {"own": own.detach() * (torch.arange(len(own)) > 0)[:, None], "own_row": own_row}
-
-
-def thing_words(store, w, columns):
-    return rows(store.words, columns) | {"own": w["own"][w["own_row"][columns]]}
-
-
-def all_logits(store, w, photos, columns):
-    words = thing_words(store, w, columns)
-    query = heads.queries(w, words)
-    looks = (
-        (heads.look(w, store.vectors[s], store.tokens[s].float()), store.best_region[s][:, columns])
-        for s in photos.split(16)
-    )
-    return torch.cat([heads.object_logits(torch, seen, words, query, region) for seen, region in looks])
+    fit(head, len(store.train), head.loss, None, SCHEDULE, groups=groups)
+    return detached(dict(head.shared.items()) | {"own": head.own, "own_row": head.own_row}) | store.statistics

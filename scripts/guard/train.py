@@ -1,44 +1,62 @@
-"""Trains and calibrates the shipped guard: `python scripts/guard/train.py DATA WORK`."""
+"""Trains and calibrates the shipped guard: `python -m scripts.guard.train DATA WORK`, after `encode` and `labels`."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
-from calibrate import Calibrator
-from descriptions import described, distil, kind_counts, train_match, train_modifiers
-from objects import train_objects
-from store import Store
+import torch
+import typer
 
-from askance.guard.verifier import Verifier
+from askance.guard.weights import GuardWeights
 from askance.inputs.files import WEIGHTS
 from askance.inputs.folder import DataFolder
 from askance.inputs.relevance_sets import read_vtfq
 from askance.inputs.vqa import read_questions
 from askance.learning.checkpoints import save_checkpoint
+from askance.models.minilm import minilm
+from scripts.guard.calibrate import Calibrator
+from scripts.guard.match import train_match
+from scripts.guard.modifiers import modifiers_by_kind, train_modifiers
+from scripts.guard.objects import train_objects
+from scripts.guard.store import Store
+from scripts.guard.tensors import MINILM_WIDTH, Tensors
 
-PATH = WEIGHTS / "guard.safetensors"
+RIDGE_PENALTY = 0.5
 
 
-def finish(data: DataFolder, work: Path, store: Store, w: dict) -> Calibrator:
-    questions = read_questions(data)
-    w = w | train_modifiers(store, w) | train_match(store, questions, work) | distil(store, w)
-    tensors = {name: (value.half() if value.ndim == 2 else value).numpy() for name, value in (w | store.words).items()}
-    tensors |= {
+def distil(store: Store) -> torch.Tensor:
+    """A ridge map from MiniLM's vector of a word to SigLIP's, for words that are not listed."""
+    source = torch.tensor(minilm().vectors(store.things))
+    target = store.text[: len(store.things)] - store.statistics["text_mean"]
+    return torch.linalg.solve(source.T @ source + RIDGE_PENALTY * torch.eye(MINILM_WIDTH), source.T @ target)
+
+
+def stored_arrays(store: Store, w: Tensors) -> dict[str, np.ndarray]:
+    """Matrices are stored in half precision, and the words' vectors as integers."""
+    arrays = {name: (value.half() if value.ndim == 2 else value).numpy() for name, value in (w | store.words).items()}
+    return arrays | {
         "text": store.text_integers,
         "text_scales": store.text_scales,
         "trained_on": np.array(store.ids, np.int32),
     }
-    kinds = {
-        kind: used.nonzero()[:, 0].tolist() for kind, used in kind_counts(store, described(store, store.train)).items()
-    }
-    config = {"things": store.things, "modifiers": store.modifiers, "kinds": kinds}
-    save_checkpoint(work / PATH.name, "guard", tensors, config)
-    calibrator = Calibrator(store, Verifier(work / PATH.name))
-    save_checkpoint(PATH, "guard", tensors, calibrator.fit(questions, read_vtfq(data)))
-    return calibrator
+
+
+def main(data: Path, work: Path, output: Path = WEIGHTS) -> None:
+    folder = DataFolder(data)
+    store = Store(folder, work)
+    questions = read_questions(folder)
+
+    objects = train_objects(store)
+    modifiers = train_modifiers(store, objects)
+    match = train_match(store, questions, work)
+    arrays = stored_arrays(store, objects | modifiers | match | {"distil": distil(store)})
+
+    # Calibration reads the weights back, so that it scores them as the product will.
+    uncalibrated = work / "uncalibrated.safetensors"
+    words = {"things": store.things, "modifiers": store.modifiers, "kinds": modifiers_by_kind(store)}
+    save_checkpoint(uncalibrated, "guard", arrays, words)
+    config = Calibrator(store, GuardWeights(uncalibrated)).fit(questions, read_vtfq(folder))
+    save_checkpoint(output / "guard.safetensors", "guard", arrays, config)
 
 
 if __name__ == "__main__":
-    folder, scratch = DataFolder(sys.argv[1]), Path(sys.argv[2])
-    photos = Store(folder, scratch)
-    finish(folder, scratch, photos, train_objects(photos))
+    typer.run(main)

@@ -1,19 +1,18 @@
-"""Trains the visual-or-not classifier: `python scripts/guard/visual.py DATA WORK`.
+"""Trains the visual-or-not classifier: `python -m scripts.guard.visual DATA WORK`.
 
 It then trains once more without each source, and scores that source against the other class's held-out questions.
 """
 
 import random
-import sys
-import zlib
 from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from labels import EVERYDAY
-from store import descend, shuffled
+import typer
+from torch import nn
 from torch.nn import functional
 
 from askance.inputs.files import WEIGHTS
@@ -21,18 +20,34 @@ from askance.inputs.folder import DataFolder
 from askance.inputs.relevance_sets import read_visual_or_not
 from askance.inputs.vqa import read_questions
 from askance.learning.checkpoints import save_checkpoint
-from askance.models.minilm import minilm
+from askance.learning.loop import Schedule, fit
 from askance.questions.categories import CATEGORIES
 from askance.questions.lexicon import singular
 from askance.questions.visual import ANCHORS, BUCKETS, CONCRETE, FAMILIAR, describe, is_held_out, visual_logit
 from askance.questions.words import plain
+from scripts.guard.tensors import MINILM_WIDTH, Tensors, detached, sentence_vectors
+from scripts.guard.vocabulary import EVERYDAY
 
-PER_SOURCE = {"vqa": 40_000, "textvqa": 7000}
-# Stopping a fair question is the worse error, so the cut leans this far, in logits, towards visual.
-LEAN = 0.7
-DROPOUT = (0.5, 0.2, 0.1)  # of single cues, of all cues or all meaning, and of single dimensions of meaning
-EPOCHS, HIDDEN = 4, 128
-# The sources have almost no visual commands or polite padding, which would make both look non-visual.
+SCHEDULE = Schedule(epochs=4, batch=512, rate=1e-2, optimiser="adamw", one_cycle=True)
+WEIGHT_DECAY = 0.1
+CUE_DROPOUT = 0.5
+MEANING_DROPOUT = 0.1
+# All of the meaning, or all of the cues, is hidden this often, so that it learns more than each source's topics.
+INPUT_DROPOUT = 0.2
+
+HIDDEN = 128
+CUE_WIDTH = 16
+INITIAL_DEVIATIONS = {"cues": 0.02, "meaning": 0.3, "mix": 0.2, "signs": 0.3, "out": 0.05}  # the biases start at zero
+# Stopping a fair question is the worse error, so the cut moves this far, in logits, in favour of visual.
+VISUAL_OFFSET = 0.7
+# The visual sources hold some plain trivia ("who wrote made in america"), which counts for less.
+UNANCHORED_WEIGHT = 0.6
+NOT_VISUAL_WEIGHT = 1.2
+
+MAX_QUESTIONS = {"vqa": 40_000, "textvqa": 7000}
+DEFAULT_MAX_QUESTIONS = 16_000
+PADDED_EVERY = 12  # one question in this many is repeated with polite padding
+# The sources have almost no visual commands or polite padding, which would make both seem non-visual.
 COMMANDS = [
     f"{verb} {what}{tail}"
     for verb in ("read", "describe", "identify", "translate", "look at", "explain", "check", "tell me about", "count")
@@ -45,97 +60,141 @@ FRAMES = (
 )
 BELONGINGS = "key shoe sock pill charger ticket card glove earring hat coat bag medicine cane".split()
 PADDING = ("please {}", "{} please", "can you tell me {}", "hi {} thanks", "tell me {}", "do you know {}", "hey {}")
+NOUNS = [*CATEGORIES, *BELONGINGS, *EVERYDAY, "door"]
 
 
-def gather(data: DataFolder) -> dict[str, tuple[list[str], bool]]:
+class Source(NamedTuple):
+    name: str
+    visual: bool
+
+
+VQA = Source("vqa", True)
+TEMPLATES = Source("templates", True)
+
+
+class Features(NamedTuple):
+    """A row for each question."""
+
+    meanings: torch.Tensor
+    cues: list[list[int]]
+    signs: torch.Tensor
+
+    def take(self, rows: np.ndarray) -> "Features":
+        return Features(self.meanings[rows], [self.cues[row] for row in rows], self.signs[rows])
+
+    @staticmethod
+    def join(parts: list["Features"]) -> "Features":
+        return Features(
+            torch.cat([part.meanings for part in parts]),
+            [ids for part in parts for ids in part.cues],
+            torch.cat([part.signs for part in parts]),
+        )
+
+
+def gather(data: DataFolder) -> dict[Source, list[str]]:
+    """A sample of each source's plain questions, in random order."""
     texts = defaultdict(set)
     for row in read_visual_or_not(data):
-        texts[row.source, row.visual].add(plain(row.question))
-    texts["vqa", True] = {plain(row.question) for row in read_questions(data) if data.split[row.image_id] == "train"}
-    nouns = [*CATEGORIES, *BELONGINGS, *EVERYDAY, "door"]
-    texts["templates", True] = {*COMMANDS, *(frame.format(*pair) for frame in FRAMES for pair in pairwise(nouns))}
-    sources = {}
-    for (source, visual), some in sorted(texts.items()):
-        rng = random.Random(0)
-        chosen = rng.sample(sorted(some), min(len(some), PER_SOURCE.get(source, 16_000)))
-        sources[source] = (chosen, visual)
-    return sources
+        texts[Source(row.source, row.visual)].add(plain(row.question))
+    texts[VQA] = {plain(row.question) for row in read_questions(data) if data.split[row.image_id] == "train"}
+    texts[TEMPLATES] = {*COMMANDS, *(frame.format(*pair) for frame in FRAMES for pair in pairwise(NOUNS))}
+    sampled = {}
+    for source, some in sorted(texts.items()):
+        count = min(len(some), MAX_QUESTIONS.get(source.name, DEFAULT_MAX_QUESTIONS))
+        sampled[source] = random.Random(0).sample(sorted(some), count)
+    return sampled
 
 
-def features(texts: list[str], usage: dict[str, int], work: Path):
-    store = work / f"meanings-{zlib.crc32(repr(texts).encode())}.npy"
-    if not store.exists():
-        np.save(store, minilm().vectors(texts))
+def word_usage(questions: list[str]) -> dict[str, int]:
+    counts = Counter(singular(word) for text in questions if not is_held_out(text) for word in text.split())
+    return {word: min(count, CONCRETE) for word, count in sorted(counts.items()) if count >= FAMILIAR}
+
+
+def training_texts(source: Source, texts: list[str]) -> list[str]:
+    rng = random.Random(0)
+    kept = [text for text in texts if source == TEMPLATES or not is_held_out(text)]
+    return kept + [rng.choice(PADDING).format(text) for text in kept[: len(kept) // PADDED_EVERY]]
+
+
+def features_of(texts: list[str], usage: dict[str, int], work: Path) -> Features:
     described = [describe(text, usage) for text in texts]
-    return (
-        torch.tensor(np.load(store)),
+    return Features(
+        sentence_vectors(texts, work),
         [cues for cues, _ in described],
         torch.tensor([signs for _, signs in described]),
     )
 
 
-def logits(w, meanings, cues, signs, training=False):
+def pooled_cues(table: torch.Tensor, cues: list[list[int]], training: bool) -> torch.Tensor:
+    """The sum of each question's cue embeddings, over the root of their number."""
     lengths = torch.tensor([len(ids) for ids in cues])
+    starts = lengths.cumsum(0) - lengths
     flat = torch.tensor([id_ for ids in cues for id_ in ids])
-    kept = functional.dropout(lengths.float().rsqrt().repeat_interleave(lengths), DROPOUT[0], training)
-    pooled = functional.embedding_bag(flat, w["cues"], lengths.cumsum(0) - lengths, mode="sum", per_sample_weights=kept)
-    # Meaning and wording are each hidden part of the time, so that it learns more than each source's topics.
-    shown = functional.dropout(torch.ones(2, len(cues), 1), DROPOUT[1], training)
-    return visual_logit(w, functional.dropout(meanings, DROPOUT[2], training) * shown[0], pooled * shown[1], signs)
+    weights = functional.dropout(lengths.float().rsqrt().repeat_interleave(lengths), CUE_DROPOUT, training)
+    return functional.embedding_bag(flat, table, starts, mode="sum", per_sample_weights=weights)
 
 
-def train(parts):
-    """`parts` are (meanings, cues, signs, visual), one for each source."""
+def logits(w: Tensors, features: Features, training: bool = False) -> torch.Tensor:
+    cues = pooled_cues(w["cues"], features.cues, training)
+    keep_meaning, keep_cues = functional.dropout(torch.ones(2, len(cues), 1), INPUT_DROPOUT, training)
+    meanings = functional.dropout(features.meanings, MEANING_DROPOUT, training)
+    return visual_logit(w, meanings * keep_meaning, cues * keep_cues, features.signs)
+
+
+def _parameters(signs: int) -> Tensors:
+    shapes = {
+        "cues": (BUCKETS, CUE_WIDTH),
+        "meaning": (MINILM_WIDTH, HIDDEN),
+        "mix": (CUE_WIDTH, HIDDEN),
+        "signs": (signs, HIDDEN),
+        "bias": (HIDDEN,),
+        "out": (HIDDEN,),
+        "out_bias": (),
+    }
+    return {name: nn.Parameter(torch.randn(shape) * INITIAL_DEVIATIONS.get(name, 0)) for name, shape in shapes.items()}
+
+
+def train(sources: dict[Source, Features]) -> Tensors:
+    features = Features.join(list(sources.values()))
+    visual = torch.cat([torch.full((len(some.cues),), source.visual) for source, some in sources.items()])
+    anchored = features.signs[:, :ANCHORS].any(1)
+    weights = torch.where(visual, torch.where(anchored, 1, UNANCHORED_WEIGHT), NOT_VISUAL_WEIGHT)
     torch.manual_seed(0)
-    meanings, signs = (torch.cat([part[n] for part in parts]) for n in (0, 2))
-    cues = [ids for part in parts for ids in part[1]]
-    labels = torch.cat([torch.full((len(part[1]),), float(part[3])) for part in parts])
-    # The visual sources hold some plain trivia ("who wrote made in america"), which counts for less.
-    weights = torch.where(labels > 0, torch.where(signs[:, :ANCHORS].any(1), 1, 0.6), 1.2)
-    shapes = {"cues": (BUCKETS, 16), "meaning": (384, HIDDEN), "mix": (16, HIDDEN), "signs": (signs.shape[1], HIDDEN)}
-    shapes |= {"bias": (HIDDEN,), "out": (HIDDEN,), "out_bias": ()}
-    scales = {"cues": 0.02, "meaning": 0.3, "mix": 0.2, "signs": 0.3, "out": 0.05}
-    w = {name: (torch.randn(shape) * scales.get(name, 0)).requires_grad_() for name, shape in shapes.items()}
+    w = _parameters(features.signs.shape[1])
 
-    def loss(batch):
-        scores = logits(w, meanings[batch], [cues[n] for n in batch.tolist()], signs[batch], training=True)
-        return functional.binary_cross_entropy_with_logits(scores, labels[batch], weights[batch])
+    def loss(batch: np.ndarray) -> torch.Tensor:
+        scores = logits(w, features.take(batch), training=True)
+        return functional.binary_cross_entropy_with_logits(scores, visual[batch].float(), weights[batch])
 
-    descend(
-        [{"params": list(w.values()), "weight_decay": 0.1}],
-        shuffled(torch.arange(len(labels)), 512, EPOCHS),
-        loss,
-        1e-2,
-    )
-    return {name: value.detach() + (LEAN if name == "out_bias" else 0) for name, value in w.items()}
+    groups = [{"params": list(w.values()), "weight_decay": WEIGHT_DECAY}]
+    fit(nn.ParameterDict(w), len(visual), loss, None, SCHEDULE, groups=groups)
+    return detached(w | {"out_bias": w["out_bias"] + VISUAL_OFFSET})
 
 
-def main(data: DataFolder, work: Path) -> None:
-    sources, learnt, held = gather(data), {}, {}
-    words = Counter(singular(word) for text in sources["vqa"][0] if not is_held_out(text) for word in text.split())
-    usage = {word: min(count, CONCRETE) for word, count in sorted(words.items()) if count >= FAMILIAR}
-    for source, (texts, visual) in sources.items():
-        rng = random.Random(0)
-        kept = [text for text in texts if source == "templates" or not is_held_out(text)]
-        kept += [rng.choice(PADDING).format(text) for text in kept[: len(kept) // 12]]
-        learnt[source] = (*features(kept, usage, work), visual)
-        held[source] = features([text for text in texts if is_held_out(text)], usage, work)
-    w = train(list(learnt.values()))
-    save_checkpoint(
-        WEIGHTS / "visual.safetensors", "visual", {k: v.half().numpy() for k, v in w.items()}, {"usage": usage}
-    )
+def report_without(left_out: Source, training: dict[Source, Features], held_out: dict[Source, Features]) -> None:
+    w = train({source: features for source, features in training.items() if source != left_out})
+    right = {source: (logits(w, features) > 0) == source.visual for source, features in held_out.items()}
+    recall = right[left_out].float().mean()
+    other_class = torch.cat([marks for source, marks in right.items() if source.visual != left_out.visual])
+    balanced = (recall + other_class.float().mean()) / 2
+    print(f"{left_out.name} left out: recall {recall:.1%}, balanced {balanced:.1%}", flush=True)
 
-    for left_out in sorted(sources.keys() - {"templates", "vqa"}):
-        w, visual = train([part for source, part in learnt.items() if source != left_out]), sources[left_out][1]
-        right = {
-            source: (logits(w, *held[source]) > 0) == sources[source][1] for source in held if source != "templates"
-        }
-        others = torch.cat([marks for source, marks in right.items() if sources[source][1] != visual])
-        recall = right[left_out].float().mean()
-        print(
-            f"{left_out} left out: recall {recall:.1%}, balanced {(recall + others.float().mean()) / 2:.1%}", flush=True
-        )
+
+def main(data: Path, work: Path, output: Path = WEIGHTS) -> None:
+    sources = gather(DataFolder(data))
+    usage = word_usage(sources[VQA])
+    training = {source: features_of(training_texts(source, texts), usage, work) for source, texts in sources.items()}
+    tensors = {name: value.half().numpy() for name, value in train(training).items()}
+    save_checkpoint(output / "visual.safetensors", "visual", tensors, {"usage": usage})
+
+    held_out = {
+        source: features_of(list(filter(is_held_out, texts)), usage, work)
+        for source, texts in sources.items()
+        if source != TEMPLATES
+    }
+    for source in sorted(held_out.keys() - {VQA}):
+        report_without(source, training, held_out)
 
 
 if __name__ == "__main__":
-    main(DataFolder(sys.argv[1]), Path(sys.argv[2]))
+    typer.run(main)

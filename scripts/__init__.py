@@ -1,0 +1,1 @@
+"""Makes the weights that ship in the package. docs/development.md has the commands."""

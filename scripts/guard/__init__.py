@@ -1,0 +1,1 @@
+"""Trains the guard's heads and the visual-or-not classifier."""

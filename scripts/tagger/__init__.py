@@ -1,0 +1,1 @@
+"""Distils spaCy's part-of-speech tags into the shipped tagger."""
