@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 from PIL import Image
 from tiny_data import SPLITS, name_of, thing_of
@@ -10,6 +11,7 @@ from tiny_data import SPLITS, name_of, thing_of
 from askance import Guard, Library
 from askance.inputs.folder import DataFolder
 from askance.learning.checkpoints import load_checkpoint, save_checkpoint
+from askance.learning.loop import arrays_of, fit
 from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.corpus import public_corpus
 from askance.relevance.study import RelevanceStudy
@@ -34,6 +36,29 @@ def test_trained_models_drop_into_ask_and_explain(run, train, data, library, pho
         explain = ["explain", cat, "What is this?", "--library", library.store.folder, "--scorer", scorer, "--json"]
         assert len(json.loads(run(*explain, "--model", mutan))["counterexamples"]) == 3
     assert "recall@5" in run("eval", scorer, "--data", data)
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "module"), [("mutan", "mutan", "vqa_training"), ("two-headed", "scorer", "trained")]
+)
+def test_the_seed_governs_the_initial_weights_and_the_schedule(train, monkeypatch, model, kind, module):
+    def train_with(seed):
+        initial, schedule_seeds = [], set()
+
+        def watched_fit(network, count, loss, validate, schedule, state):
+            initial.append(arrays_of(network))
+            schedule_seeds.add(schedule.seed)
+            return fit(network, count, loss, validate, schedule, state)
+
+        monkeypatch.setattr(f"askance.counterexamples.{module}.fit", watched_fit)
+        final, _ = load_checkpoint(train(model, "--epochs", 1, "--seed", seed), kind)
+        assert schedule_seeds == {seed}
+        return initial[0], final
+
+    first = train_with(1)
+    np.testing.assert_equal(train_with(1), first)
+    for weights, others in zip(first, train_with(2), strict=True):
+        assert not all(np.array_equal(weights[name], others[name]) for name in weights)
 
 
 def test_a_trained_classifier_drops_into_check(run, train, data, photos, tmp_path):

@@ -114,8 +114,9 @@ class Study:
         model.standardise.fit(self.corpus.gallery.features(self.encoder), (self.corpus.splits == "train").nonzero()[0])
         return model
 
-    def trained_mutan(self, state: Path | None = None) -> Mutan:
-        train_mutan(model := self.new_mutan(), self.corpus, self.sizes.vqa, state)
+    def trained_mutan(self, state: Path | None = None, seed: int = 0) -> Mutan:
+        model = self.new_mutan(seed)
+        train_mutan(model, self.corpus, replace(self.sizes.vqa, seed=seed), state)
         return model
 
     def vqa_side(self, condition: Condition, pretrained: str | Path, seed: int = 0) -> MutanSide | AnswererSide:
@@ -145,12 +146,13 @@ class Study:
         model.learn(self.train, self.validations, replace(self.sizes.scorer, seed=seed), state)
         return model
 
-    def two_headed(self, state: Path | None = None) -> TwoHeaded:
+    def two_headed(self, state: Path | None = None, seed: int = 0) -> TwoHeaded:
         """d, M and λ were never published, so they are chosen on the validation examples."""
         width, words, best = self.sizes.two_headed_width, self._training_words(), []
         schedule = self.sizes.scorer if self.published else replace(self.sizes.scorer, rate=5e-3)
+        schedule = replace(schedule, seed=seed)
         for n, (common, (margin, weight)) in enumerate(product((width // 8, width // 2), ((0.2, 1.0), (1.0, 0.1)))):
-            torch.manual_seed(0)
+            torch.manual_seed(seed)
             config = TwoHeadedConfig(self.encoder, self.photo_width, words, self.answers, width, common, margin, weight)
             model = TwoHeaded(config)
             history = model.learn(self.train, self.validations, schedule, state and state.with_suffix(f".{n}"))
