@@ -19,6 +19,8 @@ from askance.questions.probes import existence_question
 from askance.questions.words import plain
 from askance.relevance.corpus import ABSENT, PRESENT, Corpus
 
+MINED_KINDS = ("same-question", "existence")
+
 
 class Example(NamedTuple):
     photo: int
@@ -28,6 +30,16 @@ class Example(NamedTuple):
     other_answer: str
     kind: str  # human, same-question or existence
     split: str
+
+
+class NeighbourLists(NamedTuple):
+    rows: np.ndarray  # (photos, 24), -1 where a photo has no full list
+    source: str
+
+
+class HumanExamples(NamedTuple):
+    examples: list[Example]
+    filter_counts: dict[str, Counter[str]]  # how many questions of each split every filter keeps
 
 
 @dataclass(frozen=True)
@@ -41,12 +53,17 @@ class Examples:
     @classmethod
     def of(cls, gallery: Gallery, neighbours: np.ndarray, examples: Sequence[Example]) -> "Examples":
         photos = np.array([example.photo for example in examples], int)
-        questions, answers, others = (
-            np.array([getattr(example, name) for example in examples], object)
-            for name in ("question", "answer", "other_answer")
+        cases = Cases(
+            gallery=gallery,
+            rows=np.concatenate([photos[:, None], neighbours[photos]], axis=1),
+            questions=np.array([example.question for example in examples], object),
+            answers=np.array([example.answer for example in examples], object),
         )
-        cases = Cases(gallery, np.concatenate([photos[:, None], neighbours[photos]], 1), questions, answers)
-        return cls(cases, np.array([example.target for example in examples], int), others)
+        return cls(
+            cases=cases,
+            targets=np.array([example.target for example in examples], int),
+            other_answers=np.array([example.other_answer for example in examples], object),
+        )
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -58,7 +75,8 @@ class Examples:
     def pairs(self) -> np.ndarray:
         """The same for a pair's two directions, so that intervals count them as one."""
         rows = self.cases.rows
-        return np.minimum(rows[:, 0], rows[np.arange(len(rows)), self.targets + 1])
+        counterexamples = rows[np.arange(len(rows)), self.targets + 1]
+        return np.minimum(rows[:, 0], counterexamples)
 
 
 def commonest_answers(corpus: Corpus, count: int) -> list[str]:
@@ -66,27 +84,25 @@ def commonest_answers(corpus: Corpus, count: int) -> list[str]:
     return [answer for answer, _ in Counter(training).most_common(count)]
 
 
-def find_neighbours(data: DataFolder, corpus: Corpus, encoder: str) -> tuple[np.ndarray, str]:
-    """(photos, 24) rows, -1 where a photo has no full list; and where the lists came from."""
+def find_neighbours(data: DataFolder, corpus: Corpus, encoder: str) -> NeighbourLists:
     official = read_neighbours(data)
     if not official:
         lists = neighbour_lists(corpus.gallery.features(encoder), NEIGHBOURS, corpus.splits)
         lists[(lists < 0).any(1)] = -1
-        return lists, f"computed within each split with {encoder}"
+        return NeighbourLists(lists, source=f"computed within each split with {encoder}")
     lists = np.full((len(corpus.splits), NEIGHBOURS), -1, np.int32)
     for id_, others in official.items():
         if len(others) != NEIGHBOURS:
             raise AskanceError(f"The neighbour list of photo {id_} has {len(others)} entries, not {NEIGHBOURS}.")
         if all(one in corpus.row_of for one in (id_, *others)):
             lists[corpus.row_of[id_]] = [corpus.row_of[other] for other in others]
-    return lists, "the official lists"
+    return NeighbourLists(lists, source="the official lists")
 
 
-def human_examples(
-    data: DataFolder, corpus: Corpus, neighbours: np.ndarray, answers: Sequence[str]
-) -> tuple[list[Example], dict[str, Counter[str]]]:
-    """VQA-CX, and how many questions of each split every filter keeps."""
-    partners, known = read_complements(data), set(answers)
+def human_examples(data: DataFolder, corpus: Corpus, neighbours: np.ndarray, answers: Sequence[str]) -> HumanExamples:
+    """VQA-CX. `answers` are the common ones, which a training question must have."""
+    partners = read_complements(data)
+    common = set(answers)
     questions = {row.question_id: row for row in read_questions(data) if row.version == 2}
 
     def split(id_: int) -> str:
@@ -94,56 +110,78 @@ def human_examples(
         photos = [questions[one].image_id for one in (id_, partners.get(id_)) if one in questions]
         return data.split[min(photos)]
 
-    def place(id_: int) -> int:
-        photo, other = (corpus.row_of[questions[one].image_id] for one in (id_, partners[id_]))
-        return next(iter(np.flatnonzero(neighbours[photo] == other).tolist()), -1)
+    def photo(id_: int) -> int:
+        return corpus.row_of[questions[id_].image_id]
 
-    steps = {"all questions": list(questions)}
-    answered = {id_ for id_ in questions if split(id_) != "train" or questions[id_].answer in known}
-    steps["a common answer (training only)"] = sorted(answered)
-    steps["has a complement"] = paired = [id_ for id_ in sorted(answered) if id_ in partners]
-    steps["the complement is kept and is a neighbour"] = kept = [
-        id_ for id_ in paired if partners[id_] in answered and place(id_) >= 0
-    ]
-    examples = [
-        Example(
-            corpus.row_of[q.image_id],
-            q.question,
-            q.answer,
-            place(id_),
-            questions[partners[id_]].answer,
-            "human",
-            split(id_),
-        )
-        for id_ in kept
-        for q in [questions[id_]]
-    ]
-    return examples, {name: Counter(map(split, ids)) for name, ids in steps.items()}
+    answered = {id_ for id_ in questions if split(id_) != "train" or questions[id_].answer in common}
+    paired = [id_ for id_ in sorted(answered) if id_ in partners]
+    examples = []
+    for id_ in paired:
+        partner = partners[id_]
+        around = neighbours[photo(id_)].tolist()
+        if partner in answered and photo(partner) in around:
+            example = Example(
+                photo=photo(id_),
+                question=questions[id_].question,
+                answer=questions[id_].answer,
+                target=around.index(photo(partner)),
+                other_answer=questions[partner].answer,
+                kind="human",
+                split=split(id_),
+            )
+            examples.append(example)
+    filter_counts = {
+        "all questions": Counter(map(split, questions)),
+        "a common answer (training only)": Counter(map(split, answered)),
+        "has a complement": Counter(map(split, paired)),
+        "the complement is kept and is a neighbour": Counter(example.split for example in examples),
+    }
+    return HumanExamples(examples, filter_counts)
 
 
 def _same_question(corpus: Corpus, neighbours: np.ndarray) -> Iterator[Example]:
-    answers: dict[str, dict[int, str]] = defaultdict(dict)
     open_ended = [asked for asked in corpus.questions if asked.answer not in ("", "yes", "no")]
-    for asked in open_ended:
-        answers[plain(asked.question)][asked.photo] = asked.answer
-    for asked in {(asked.photo, plain(asked.question)): asked for asked in open_ended}.values():
-        known = answers[plain(asked.question)]
-        for place, other in enumerate(neighbours[asked.photo].tolist()):
-            if other in known and answers_differ(known[other], asked.answer):
-                split = str(corpus.splits[asked.photo])
-                yield Example(asked.photo, asked.question, asked.answer, place, known[other], "same-question", split)
+    distinct = {(asked.photo, plain(asked.question)): asked for asked in open_ended}
+    answers: dict[str, dict[int, str]] = defaultdict(dict)  # by question, then by photo
+    for (photo, question), asked in distinct.items():
+        answers[question][photo] = asked.answer
+    for (photo, question), asked in distinct.items():
+        answer_on = answers[question]
+        for place, other in enumerate(neighbours[photo].tolist()):
+            if other in answer_on and answers_differ(answer_on[other], asked.answer):
+                yield Example(
+                    photo=photo,
+                    question=asked.question,
+                    answer=asked.answer,
+                    target=place,
+                    other_answer=answer_on[other],
+                    kind="same-question",
+                    split=str(corpus.splits[photo]),
+                )
                 break
 
 
 def _existence(corpus: Corpus, neighbours: np.ndarray) -> Iterator[Example]:
     """For each photo, one thing that it has and a neighbour lacks, and one the other way round."""
+    answer_for = {PRESENT: "yes", ABSENT: "no"}
     for photo in np.flatnonzero(neighbours[:, 0] >= 0).tolist():
-        around, generator = corpus.state[neighbours[photo]], random.Random(photo)
-        for here, there, answer, other in ((PRESENT, ABSENT, "yes", "no"), (ABSENT, PRESENT, "no", "yes")):
-            if columns := np.flatnonzero((corpus.state[photo] == here) & (around == there).any(0)).tolist():
-                column = generator.choice(columns)
-                question, place = existence_question(corpus.nouns[column]), int((around[:, column] == there).argmax())
-                yield Example(photo, question, answer, place, other, "existence", str(corpus.splits[photo]))
+        generator = random.Random(photo)
+        neighbour_states = corpus.state[neighbours[photo]]  # (neighbours, nouns)
+        for here, there in ((PRESENT, ABSENT), (ABSENT, PRESENT)):
+            opposite = neighbour_states == there
+            columns = np.flatnonzero((corpus.state[photo] == here) & opposite.any(0)).tolist()
+            if not columns:
+                continue
+            column = generator.choice(columns)
+            yield Example(
+                photo=photo,
+                question=existence_question(corpus.nouns[column]),
+                answer=answer_for[here],
+                target=int(opposite[:, column].argmax()),
+                other_answer=answer_for[there],
+                kind="existence",
+                split=str(corpus.splits[photo]),
+            )
 
 
 def mined_examples(corpus: Corpus, neighbours: np.ndarray) -> list[Example]:

@@ -12,19 +12,35 @@ from askance.errors import AskanceError
 from askance.inputs.tables import write_rows
 from askance.relevance.corpus import Corpus
 
-_TEXT = pa.string()
-EXAMPLE_COLUMNS = dict.fromkeys(
-    ("image", "question", "answer", "counterexample", "counterexample_answer", "kind", "split", "labelled_by"), _TEXT
-) | {"rank": pa.int64(), "neighbours": pa.list_(_TEXT)}
+EXAMPLE_COLUMNS = {
+    "image": pa.string(),
+    "question": pa.string(),
+    "answer": pa.string(),
+    "counterexample": pa.string(),
+    "counterexample_answer": pa.string(),
+    "kind": pa.string(),
+    "split": pa.string(),
+    "labelled_by": pa.string(),
+    "rank": pa.int64(),
+    "neighbours": pa.list_(pa.string()),
+}
 
 
 def write_examples(path: Path, corpus: Corpus, neighbours: np.ndarray, examples: Sequence[Example]) -> None:
     def record(example: Example) -> dict[str, Any]:
         around = [corpus.path(row) for row in neighbours[example.photo].tolist()]
-        asked = {"image": corpus.path(example.photo), "question": example.question, "answer": example.answer}
-        found = {"counterexample": around[example.target], "counterexample_answer": example.other_answer}
-        about = {"kind": example.kind, "split": example.split, "labelled_by": corpus.labelled_by}
-        return asked | found | about | {"rank": example.target + 1, "neighbours": around}
+        return {
+            "image": corpus.path(example.photo),
+            "question": example.question,
+            "answer": example.answer,
+            "counterexample": around[example.target],
+            "counterexample_answer": example.other_answer,
+            "kind": example.kind,
+            "split": example.split,
+            "labelled_by": corpus.labelled_by,
+            "rank": example.target + 1,
+            "neighbours": around,
+        }
 
     if not examples:
         raise AskanceError("Nothing could be mined. Each split needs at least 25 photos, for 24 neighbours.")

@@ -1,10 +1,11 @@
 """MUTAN without attention (Ben-younes et al. 2017)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
@@ -12,14 +13,32 @@ from torch.nn import functional
 from askance.learning.checkpoints import load_checkpoint, save_checkpoint
 from askance.learning.layers import Standardise, Vocabulary, last_state
 from askance.learning.loop import arrays_of, load_arrays, tensor_for
-from askance.models.minilm import minilm
+from askance.models.minilm import WIDTH, minilm
 from askance.runtime.devices import choose_device
 
-QUESTION_LENGTH = 26
+QUESTION_LENGTH = 26  # words, as published
+GRU_DROPOUT = 0.25  # as published
+_GATES = ("reset", "update", "new")
 
 
 def vqa_tokens(question: str) -> list[str]:
-    return re.sub(r"[-/]", " ", re.sub(r"""[?!'"$:@(),.;]""", "", question.lower())).split()
+    unpunctuated = re.sub(r"""[?!'"$:@(),.;]""", "", question.lower())
+    return re.sub(r"[-/]", " ", unpunctuated).split()
+
+
+def word_ids(vocabulary: Vocabulary, questions: Iterable[str]) -> np.ndarray:
+    return vocabulary.encode([vqa_tokens(question) for question in questions], QUESTION_LENGTH)
+
+
+def trim_padding(ids: torch.Tensor) -> torch.Tensor:
+    """Cuts a batch to its longest question, keeping one step even if all are empty."""
+    longest = int((ids > 0).sum(1).max())
+    return ids[:, : max(1, longest)]
+
+
+def text_features(texts: Sequence[str]) -> np.ndarray:
+    """MiniLM's vectors, scaled so that each value is of unit size, like standardised photo features."""
+    return minilm().vectors(texts) * WIDTH**0.5
 
 
 @dataclass(frozen=True)
@@ -41,21 +60,27 @@ class QuestionGru(nn.Module):
     def __init__(self, words: int, word_width: int, width: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(words, word_width, padding_idx=0)
-        self.from_word = nn.ModuleList(nn.Linear(word_width, width) for _ in range(3))
-        self.from_state = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(3))
+        self.from_word = nn.ModuleList(nn.Linear(word_width, width) for _ in _GATES)
+        self.from_state = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in _GATES)
 
     def _masks(self, like: torch.Tensor) -> list[torch.Tensor]:
-        return [functional.dropout(torch.ones_like(like), 0.25, self.training) for _ in range(3)]
+        return [functional.dropout(torch.ones_like(like), GRU_DROPOUT, self.training) for _ in _GATES]
 
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
-        words = self.embedding(ids[:, : max(1, int((ids > 0).sum(1).max()))])  # (batch, steps, word_width)
-        inputs = [gate(words * mask) for gate, mask in zip(self.from_word, self._masks(words[:, :1]), strict=True)]
-        state, states = torch.zeros_like(inputs[0][:, 0]), []
-        masks = self._masks(state)
-        for reset, update, new in zip(*(part.unbind(1) for part in inputs), strict=True):
-            recurrent = [gate(state * mask) for gate, mask in zip(self.from_state, masks, strict=True)]
-            update = (update + recurrent[1]).sigmoid()
-            state = (1 - update) * (new + (reset + recurrent[0]).sigmoid() * recurrent[2]).tanh() + update * state
+        words = self.embedding(trim_padding(ids))  # (batch, steps, word_width)
+        word_masks = self._masks(words[:, :1])
+        inputs = [gate(words * mask) for gate, mask in zip(self.from_word, word_masks, strict=True)]
+        state = torch.zeros_like(inputs[0][:, 0])
+        state_masks = self._masks(state)
+        steps = zip(*(gate_inputs.unbind(1) for gate_inputs in inputs), strict=True)
+        states = []
+        for word_reset, word_update, word_new in steps:
+            recurrent = [gate(state * mask) for gate, mask in zip(self.from_state, state_masks, strict=True)]
+            state_reset, state_update, state_new = recurrent
+            reset = (word_reset + state_reset).sigmoid()
+            update = (word_update + state_update).sigmoid()
+            new = (word_new + reset * state_new).tanh()
+            state = (1 - update) * new + update * state
             states.append(state)
         return last_state(torch.stack(states, 1), ids)
 
@@ -63,20 +88,25 @@ class QuestionGru(nn.Module):
 class Mutan(nn.Module):
     def __init__(self, config: MutanConfig) -> None:
         super().__init__()
-        self.config, self.vocabulary, width = config, Vocabulary(config.words), config.fusion_width
-        self.question_width = config.question_width if config.words else 384
+        width = config.fusion_width
+        self.config = config
+        self.vocabulary = Vocabulary(config.words)
+        self.question_width = config.question_width if config.words else WIDTH
         self.gru = QuestionGru(len(self.vocabulary), config.word_width, config.question_width) if config.words else None
-        self.standardise, self.drop = Standardise(config.photo_width), nn.Dropout(config.dropout)
-        self.photo_in, self.question_in = nn.Linear(config.photo_width, width), nn.Linear(self.question_width, width)
-        self.photo_out, self.question_out = (nn.Linear(width, config.rank * width) for _ in range(2))
+        self.standardise = Standardise(config.photo_width)
+        self.drop = nn.Dropout(config.dropout)
+        self.photo_in = nn.Linear(config.photo_width, width)
+        self.question_in = nn.Linear(self.question_width, width)
+        self.photo_out = nn.Linear(width, config.rank * width)
+        self.question_out = nn.Linear(width, config.rank * width)
         self.classifier = nn.Linear(width, len(config.answers))
         self.to(choose_device())
 
     def prepare(self, questions: Sequence[str]) -> torch.Tensor:
-        """What `encode` takes: word ids, or MiniLM's vectors brought to unit size."""
+        """What `encode` takes: word ids, or MiniLM's features."""
         if self.gru is None:
-            return tensor_for(self, minilm().vectors(questions) * 384**0.5)
-        return tensor_for(self, self.vocabulary.encode([vqa_tokens(text) for text in questions], QUESTION_LENGTH))
+            return tensor_for(self, text_features(questions))
+        return tensor_for(self, word_ids(self.vocabulary, questions))
 
     def encode(self, prepared: torch.Tensor) -> torch.Tensor:
         return prepared if self.gru is None else self.gru(prepared)
@@ -86,7 +116,8 @@ class Mutan(nn.Module):
         return self.photo_out(hidden).unflatten(-1, (self.config.rank, -1))  # (..., rank, fusion)
 
     def question_factors(self, question: torch.Tensor) -> torch.Tensor:
-        return self.question_out(self.question_in(self.drop(question)).tanh()).unflatten(-1, (self.config.rank, -1))
+        hidden = self.question_in(self.drop(question)).tanh()
+        return self.question_out(hidden).unflatten(-1, (self.config.rank, -1))
 
     def classify(self, fused: torch.Tensor) -> torch.Tensor:
         return self.classifier(self.drop(fused))

@@ -18,17 +18,27 @@ class MutanAnswerer:
     answers_briefly = True
 
     def __init__(self, path: Path, on_disk: bool) -> None:
-        self._model, self._on_disk = Mutan.load(path), on_disk
-        self._index = {answer: n for n, answer in enumerate(self._model.config.answers)}
+        self._model = Mutan.load(path)
+        self._on_disk = on_disk
+        self._answer_ids = {answer: n for n, answer in enumerate(self._model.config.answers)}
         with path.open("rb") as file:
             self.version = f"mutan {hashlib.file_digest(file, 'sha256').hexdigest()}"
 
+    def _of_candidates(self, probabilities: np.ndarray, candidates: Sequence[str]) -> np.ndarray:
+        """A candidate outside the model's answers has probability zero."""
+        padded = np.append(probabilities, np.float32(0))
+        return padded[[self._answer_ids.get(candidate, -1) for candidate in candidates]]
+
     def _reply(self, features: torch.Tensor, question: str, candidates: Sequence[str]) -> Reply:
-        fused, logits = self._model(features, self._model.encode(self._model.prepare([question])))
-        chances = logits[0].softmax(0).cpu().numpy()
-        asked = np.append(chances, np.float32(0))[[self._index.get(candidate, -1) for candidate in candidates]]
-        answer = self._model.config.answers[chances.argmax()]
-        return Reply(answer, float(chances.max()), asked if candidates else None, fused[0].cpu().numpy())
+        encoded = self._model.encode(self._model.prepare([question]))
+        fused, logits = self._model(features, encoded)
+        probabilities = logits[0].softmax(0).cpu().numpy()
+        return Reply(
+            answer=self._model.config.answers[probabilities.argmax()],
+            confidence=float(probabilities.max()),
+            probabilities=self._of_candidates(probabilities, candidates) if candidates else None,
+            fused=fused[0].cpu().numpy(),
+        )
 
     @torch.no_grad()
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str] = ()) -> list[Reply]:

@@ -1,5 +1,6 @@
 """NeuralCX (Grand et al. 2018), with its first layer split by input so that nothing is computed twice."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,14 @@ from torch import nn
 from torch.nn import functional
 
 from askance.counterexamples.examples import Examples
+from askance.counterexamples.mutan import text_features
 from askance.counterexamples.trained import Forward, TrainedScorer
 from askance.counterexamples.vqa_sides import AnswererSide, MutanSide, blockwise
 from askance.errors import AskanceError
 from askance.learning.layers import Standardise, perceptron
 from askance.learning.loop import tensor_for
 from askance.library.cases import NEIGHBOURS, Cases
-from askance.models.minilm import minilm
+from askance.models.minilm import WIDTH
 from askance.runtime.devices import choose_device
 
 # An ablation replaces a group's inputs with fresh noise.
@@ -27,7 +29,7 @@ GROUPS = {
     "Z": ("Z", "Z'"),
     "A": ("A", "A'"),
 }
-_PER_EXAMPLE = ("V", "Q", "Z", "A")
+_PER_EXAMPLE = ("V", "Q", "Z", "A")  # the same for all of an example's neighbours
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,19 @@ class NeuralCxConfig:
 
 def answer_vectors(answers: list[str], width: int) -> torch.Tensor:
     """MiniLM's vectors, turned into `width` dimensions by a fixed rotation that keeps their cosines."""
-    vectors = torch.tensor(minilm().vectors(answers)) * 384**0.5
-    if width == 384:
+    vectors = torch.tensor(text_features(answers))
+    if width == WIDTH:
         return vectors
-    noise = np.random.RandomState(0).standard_normal((max(width, 384), min(width, 384)))
-    rotation = torch.tensor(np.linalg.qr(noise)[0], dtype=torch.float32)
-    return vectors @ (rotation.T if width > 384 else rotation)
+    noise = np.random.RandomState(0).standard_normal((max(width, WIDTH), min(width, WIDTH)))
+    orthonormal, _ = np.linalg.qr(noise)
+    rotation = torch.tensor(orthonormal, dtype=torch.float32)
+    return vectors @ (rotation.T if width > WIDTH else rotation)
+
+
+def _distance_prior() -> torch.Tensor:
+    """-log(1 + rank), which orders the neighbours as the distance baseline does."""
+    ranks = torch.arange(1.0, NEIGHBOURS + 1)
+    return -(1 + ranks).log()
 
 
 class NeuralCx(TrainedScorer):
@@ -57,64 +66,98 @@ class NeuralCx(TrainedScorer):
         super().__init__()
         if unknown := set(config.ablated) - GROUPS.keys():
             raise AskanceError(f"There is no feature group {unknown.pop()}. The groups are {', '.join(GROUPS)}.")
-        self.config, self.vqa, self.encoder = config, vqa, config.encoder
+        self.config = config
+        self.vqa = vqa
+        self.encoder = config.encoder
         self.noisy = {name for group in config.ablated for name in GROUPS[group]}
-        photo, answer = config.photo_width, config.answer_width
-        self.widths = {"V": photo, "V'": photo, "V_M": photo, "V_D": 1, "Rank": NEIGHBOURS, "Q": vqa.question_width}
-        self.widths |= {"Z": vqa.fused_width, "Z'": vqa.fused_width, "A": answer, "A'": answer}
+        self.widths = {
+            "V": config.photo_width,
+            "V'": config.photo_width,
+            "V_M": config.photo_width,
+            "V_D": 1,
+            "Rank": NEIGHBOURS,
+            "Q": vqa.question_width,
+            "Z": vqa.fused_width,
+            "Z'": vqa.fused_width,
+            "A": config.answer_width,
+            "A'": config.answer_width,
+        }
         whole = nn.Linear(sum(self.widths.values()), config.hidden)  # initialised as one layer, then cut up
-        blocks = zip(self.widths, whole.weight.detach().split(list(self.widths.values()), 1), strict=True)
-        self.first = nn.ParameterDict({name: block.T.contiguous() for name, block in blocks})
-        self.bias, self.table = whole.bias, nn.Parameter(answer_vectors(vqa.answers, answer))  # E
-        later = perceptron(*[config.hidden] * config.layers, 1, dropout=config.dropout)
-        self.rest = nn.Sequential(nn.ReLU(), nn.Dropout(config.dropout), later)
-        self.prior = nn.Parameter(-torch.arange(2.0, NEIGHBOURS + 2).log()) if config.rank_prior else None
-        self.standardise = Standardise(photo)
+        blocks = whole.weight.detach().split(list(self.widths.values()), dim=1)
+        self.first = nn.ParameterDict(
+            {name: block.T.contiguous() for name, block in zip(self.widths, blocks, strict=True)}
+        )
+        self.bias = whole.bias
+        self.table = nn.Parameter(answer_vectors(vqa.answers, config.answer_width))  # E
+        hidden_widths = [config.hidden] * config.layers
+        later_layers = perceptron(*hidden_widths, 1, dropout=config.dropout)
+        self.rest = nn.Sequential(nn.ReLU(), nn.Dropout(config.dropout), later_layers)
+        self.prior = nn.Parameter(_distance_prior()) if config.rank_prior else None
+        self.standardise = Standardise(config.photo_width)
         self.to(choose_device())
 
     def _noise(self, name: str, count: int) -> torch.Tensor:
         shape = (count, 1 if name in _PER_EXAMPLE else NEIGHBOURS, self.widths[name])
         return torch.rand(shape, device=self.bias.device) @ self.first[name]
 
-    def bind(self, cases: Cases) -> Forward:
-        w, vqa, features = self.first, self.vqa.bind(cases), cases.gallery.features(self.encoder)
-        # An answer outside the table is encoded like any other, and its vector is not trained.
-        strangers = sorted(set(cases.answers.tolist()) - set(self.vqa.answers))
-        index = {answer: n for n, answer in enumerate(self.vqa.answers + strangers)}
-        answers = tensor_for(self, [index[answer] for answer in cases.answers])
-        extra = answer_vectors(strangers, self.config.answer_width).to(answers.device) if strangers else None
-        photos, rows = np.unique(cases.rows, return_inverse=True)
+    def _answer_ids(self, cases: Cases) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Each case's row of the answer table, and the rows to append for unknown answers, which are not trained."""
+        unknown = sorted(set(cases.answers.tolist()) - set(self.vqa.answers))
+        id_of = {answer: n for n, answer in enumerate(self.vqa.answers + unknown)}
+        ids = tensor_for(self, [id_of[answer] for answer in cases.answers])
+        if not unknown:
+            return ids, None
+        return ids, answer_vectors(unknown, self.config.answer_width).to(ids.device)
 
-        def photo_features(chosen: np.ndarray) -> torch.Tensor:
-            return self.standardise(tensor_for(self, features[chosen]))
+    def _scores(self, terms: dict[str, Callable[[], torch.Tensor]], count: int) -> torch.Tensor:
+        """`terms` give each input times its block of the first layer. An ablated one is never computed."""
+        hidden: torch.Tensor = self.bias
+        for name, term in terms.items():
+            hidden = hidden + (self._noise(name, count) if name in self.noisy else term())
+        scores = self.rest(hidden)[..., 0]
+        if self.prior is None or "Rank" in self.noisy:
+            return scores
+        return scores + self.prior
+
+    def bind(self, cases: Cases) -> Forward:
+        w = self.first
+        vqa = self.vqa.bind(cases)
+        features = cases.gallery.features(self.encoder)
+        answer_ids, unknown_vectors = self._answer_ids(cases)
+        photos, photo_ids = np.unique(cases.rows, return_inverse=True)
+
+        def photo_features(rows: np.ndarray) -> torch.Tensor:
+            return self.standardise(tensor_for(self, features[rows]))
 
         # With the weights fixed, what depends on one photo, or on no example, is worked out once.
-        fixed = not self.training and not torch.is_grad_enabled()
-        projected = blockwise(lambda some: photo_features(photos[some]) @ w["V'"], len(photos)) if fixed else None
-        answer_block = self.table @ w["A'"] if fixed else None
+        photo_terms = None
+        answer_terms = None
+        if not self.training and not torch.is_grad_enabled():
+            photo_terms = blockwise(lambda block: photo_features(photos[block]) @ w["V'"], len(photos))
+            answer_terms = self.table @ w["A'"]
 
         def forward(batch: np.ndarray) -> torch.Tensor:
-            question, fused, chances = vqa(batch)
-            v, others = photo_features(cases.rows[batch, :1]), photo_features(cases.rows[batch, 1:])
-            table = self.table if extra is None else torch.cat([self.table, extra])
+            question, fused, probabilities = vqa(batch)
+            own = photo_features(cases.rows[batch, :1])
+            neighbours = photo_features(cases.rows[batch, 1:])
+            table = self.table if unknown_vectors is None else torch.cat([self.table, unknown_vectors])
             terms = {
-                "V": lambda: v @ w["V"],
+                "V": lambda: own @ w["V"],
                 "Q": lambda: question[:, None] @ w["Q"],
                 "Z": lambda: fused[:, :1].contiguous() @ w["Z"],
-                "A": lambda: functional.embedding(answers[batch, None], table) @ w["A"],
+                "A": lambda: functional.embedding(answer_ids[batch, None], table) @ w["A"],
                 "Rank": lambda: w["Rank"],
-                "V'": lambda: others @ w["V'"] if projected is None else projected[rows[batch, 1:]],
-                "V_M": lambda: (v * others) @ w["V_M"],
-                "V_D": lambda: (others - v).norm(dim=2, keepdim=True) * w["V_D"],
+                "V'": lambda: neighbours @ w["V'"] if photo_terms is None else photo_terms[photo_ids[batch, 1:]],
+                "V_M": lambda: (own * neighbours) @ w["V_M"],
+                "V_D": lambda: (neighbours - own).norm(dim=2, keepdim=True) * w["V_D"],
                 "Z'": lambda: fused[:, 1:].contiguous() @ w["Z'"],
-                "A'": lambda: chances @ (self.table @ w["A'"] if answer_block is None else answer_block),
+                "A'": lambda: probabilities @ (self.table @ w["A'"] if answer_terms is None else answer_terms),
             }
-            parts = (self._noise(name, len(batch)) if name in self.noisy else term() for name, term in terms.items())
-            scores = self.rest(sum(parts, self.bias))[..., 0]
-            return scores if self.prior is None or "Rank" in self.noisy else scores + self.prior
+            return self._scores(terms, len(batch))
 
         return forward
 
     def bind_loss(self, examples: Examples) -> Forward:
-        forward, targets = self.bind(examples.cases), tensor_for(self, examples.targets)
+        forward = self.bind(examples.cases)
+        targets = tensor_for(self, examples.targets)
         return lambda batch: functional.cross_entropy(forward(batch), targets[batch])

@@ -3,147 +3,214 @@
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from askance.counterexamples import published
-from askance.counterexamples.evaluation import all_scores, in_parts, recalls
+from askance.counterexamples.evaluation import all_scores, recalls, score_in_batches
 from askance.counterexamples.mutan import Mutan
-from askance.counterexamples.report import Results, report
+from askance.counterexamples.neuralcx import NeuralCx
+from askance.counterexamples.report import Measured, Results, report
 from askance.counterexamples.stored import load_scorer, save_scorer
 from askance.counterexamples.study import CONDITIONS, Condition, Study
+from askance.counterexamples.two_headed import TwoHeaded
 from askance.counterexamples.vqa_sides import MutanSide
 from askance.errors import AskanceError
 from askance.guard.guard import Guard
 from askance.inputs.files import write_json
+from askance.inputs.folder import SPLITS
 from askance.inputs.progress import say
 from askance.learning.document import Document
 from askance.learning.metrics import flat
 from askance.library import scorers
-from askance.library.cases import Scorer
+from askance.library.cases import Cases, Scorer
 from askance.library.default_scorer import DefaultScorer
 from askance.models.answerers import Model, load_answerer
 from askance.runtime.steps import Steps
 
-WEIGHTS = [round(0.1 * step, 1) for step in range(10)] + [0.95, 0.99, 1.0]
-# A hub answerer is asked 24 times for each example.
-ANSWERER_EXAMPLES = 2000
+BASELINE_WEIGHTS = {"hard-negative": 0.0, "embedding": 1.0}  # λ: both are the embedding model
+SWEPT_WEIGHTS = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0]
+SWEPT_LAYERS = (1, 2, 3)  # as published
+ANSWERER_EXAMPLES = 2000  # a hub answerer is asked 24 times for each example
+PICKS_KEPT = 200  # the report finds its hits and misses among these
+
+
+def _rows(measured: Measured, **fields: Any) -> list[dict[str, Any]]:
+    """One for each test set. `fields` say how the scorer differs from NeuralCX as published."""
+    rows = []
+    for dataset, result in measured.items():
+        figures = result["figures"]
+        row = {"model": "neuralcx", "dataset": dataset, "vqa": "pretrained", "ablated": []} | fields
+        rows.append(row | {"examples": figures["recall@1"].count} | flat(figures))
+    return rows
+
+
+def _result_rows(results: Results) -> list[dict[str, Any]]:
+    rows = []
+    for (model, vqa), measured in results.table.items():
+        rows += _rows(measured, model=model, vqa=vqa)
+    for groups, measured in results.ablations.items():
+        if groups:  # the table has the row with none
+            rows += _rows(measured, ablated=list(groups))
+    return rows
+
+
+def _detail_rows(results: Results) -> list[dict[str, Any]]:
+    rows = []
+    for (layers, hidden), measured in results.shapes.items():
+        rows += _rows(measured, layers=layers, hidden=hidden)
+    for seed, (with_z, without_z) in enumerate(results.seeds):
+        rows += _rows(with_z, seed=seed)
+        rows += _rows(without_z, seed=seed, ablated=["Z"])
+    for model, measured in results.with_answerer.items():
+        rows += _rows(measured, model=model, answerer=results.answerer)
+    return rows
 
 
 class CounterexampleReproduction:
     def __init__(self, study: Study, output: Path, answerer: str) -> None:
-        self.study, self.output, self.answerer = study, output, answerer
+        self.study = study
+        self.output = output
+        self.answerer = answerer
         self.steps = Steps(output, study.data.fingerprint(), study.encoder, asdict(study.sizes), study.limit)
 
     @cached_property
-    def _mutan(self) -> Path:
-        return self.steps.file("mutan", lambda path: self.study.trained_mutan(path.with_suffix(".state")).save(path))
+    def _mutan_checkpoint(self) -> Path:
+        def write(path: Path) -> None:
+            self.study.trained_mutan(path.with_suffix(".state")).save(path)
+
+        return self.steps.file("mutan", write)
 
     @cached_property
-    def _model(self) -> Model:
+    def _answerer_model(self) -> Model:
         return load_answerer(self.answerer)
 
-    def _measure(self, name: str, make: Callable[[], Scorer], limit: int | None = None) -> dict[str, Any]:
-        """Figures for each test set, with each example's first pick under `picks`."""
-
-        def job() -> dict[str, Any]:
-            scorer, measured = make(), {}
-            for dataset, examples in self.study.tests.items():
-                scores = all_scores(scorer, examples.cases[:limit])
-                figures = recalls(scores, examples[:limit], self.study.answers)
-                measured[dataset] = {"figures": figures, "picks": scores.argmax(1)[:200].tolist()}
+    def _measure(self, name: str, make_scorer: Callable[[], Scorer], limit: int | None = None) -> Measured:
+        def job() -> Measured:
+            scorer = make_scorer()
+            measured = {}
+            for dataset, all_examples in self.study.tests.items():
+                examples = all_examples[:limit]
+                scores = all_scores(scorer, examples.cases)
+                figures = recalls(scores, examples, self.study.answers)
+                measured[dataset] = {"figures": figures, "picks": scores.argmax(1)[:PICKS_KEPT].tolist()}
             return measured
 
         return self.steps.run(name, job)
 
-    def _trained(self, name: str, train: Callable[[Path], Any]) -> dict[str, Any]:
-        def make(path: Path) -> None:
+    def _train_and_measure(self, name: str, train: Callable[[Path], NeuralCx | TwoHeaded]) -> Measured:
+        def write(path: Path) -> None:
             save_scorer(train(path.with_suffix(".state")), path)
 
-        return self._measure(name, lambda: load_scorer(self.steps.file(name, make)))
+        return self._measure(name, lambda: load_scorer(self.steps.file(name, write)))
 
     def _neuralcx(
         self,
         vqa: Condition = "pretrained",
         ablated: tuple[str, ...] = (),
         layers: int = 2,
-        hidden: int = 0,
+        hidden: int | None = None,
         seed: int = 0,
-    ) -> dict[str, Any]:
-        study, hidden = self.study, hidden or self.study.sizes.hidden
-        return self._trained(
-            f"neuralcx {vqa} {layers}x{hidden} seed {seed}" + "".join(f" no {group}" for group in ablated),
-            lambda state: study.neuralcx(study.vqa_side(vqa, self._mutan, seed), ablated, layers, hidden, seed, state),
-        )
+    ) -> Measured:
+        hidden = hidden or self.study.sizes.hidden
+
+        def train(state: Path) -> NeuralCx:
+            side = self.study.vqa_side(vqa, self._mutan_checkpoint, seed)
+            return self.study.neuralcx(side, ablated=ablated, layers=layers, hidden=hidden, seed=seed, state=state)
+
+        ablations = "".join(f" no {group}" for group in ablated)
+        return self._train_and_measure(f"neuralcx {vqa} {layers}x{hidden} seed {seed}{ablations}", train)
 
     def _distributions(self, vqa: str) -> scorers.Distributions:
+        """`vqa` is the answerer's name, or MUTAN's condition: pretrained or untrained."""
         if vqa == self.answerer:
-            return scorers.AnswererDistributions(self._model, self.study.answers)
-        return MutanSide(Mutan.load(self._mutan) if vqa == "pretrained" else self.study.new_mutan())
+            return scorers.AnswererDistributions(self._answerer_model, self.study.answers)
+        if vqa == "pretrained":
+            return MutanSide(Mutan.load(self._mutan_checkpoint))
+        return MutanSide(self.study.new_mutan())
 
-    def _untrained(self, model: str, vqa: str) -> dict[str, Any]:
-        limit = ANSWERER_EXAMPLES if vqa == self.answerer else None
-        weight = float(model == "embedding")
-        return self._measure(f"{model} {vqa}", lambda: scorers.Embedding(self._distributions(vqa), weight), limit)
+    def _limit(self, vqa: str) -> int | None:
+        return ANSWERER_EXAMPLES if vqa == self.answerer else None
 
-    def _sweep(self, vqa: str) -> dict[str, list[float]]:
-        scorer, curves = scorers.Embedding(self._distributions(vqa)), {}
+    def _baseline(self, model: str, vqa: str) -> Measured:
+        def make_scorer() -> Scorer:
+            return scorers.Embedding(self._distributions(vqa), BASELINE_WEIGHTS[model])
+
+        return self._measure(f"{model} {vqa}", make_scorer, self._limit(vqa))
+
+    def _default_scorer(self) -> Measured:
+        def make_scorer() -> Scorer:
+            return DefaultScorer(Guard(), self._answerer_model, self.study.answers)
+
+        return self._measure(f"askance {self.answerer}", make_scorer, ANSWERER_EXAMPLES)
+
+    def _sweep_weights(self, vqa: str) -> dict[str, list[float]]:
+        """By test set, the embedding model's recall@5 at each λ."""
+        scorer = scorers.Embedding(self._distributions(vqa))
+
+        def stacked_terms(cases: Cases) -> np.ndarray:
+            return np.stack(scorer.terms(cases), axis=-1)
+
+        curves = {}
         for dataset, all_examples in self.study.tests.items():
-            examples = all_examples[: ANSWERER_EXAMPLES if vqa == self.answerer else None]
-            terms = in_parts(lambda cases: np.stack(scorer.terms(cases), 2), examples.cases, "Scoring", 32)
-            blends = (scorer.blend(terms[..., 0], terms[..., 1], weight) for weight in WEIGHTS)
+            examples = all_examples[: self._limit(vqa)]
+            terms = score_in_batches(stacked_terms, examples.cases)
+            blends = (scorer.blend(terms[..., 0], terms[..., 1], weight) for weight in SWEPT_WEIGHTS)
             curves[dataset] = [recalls(scores, examples)["recall@5"].value for scores in blends]
         return curves
 
-    def _results(self) -> Results:
-        study, baselines = self.study, ("hard-negative", "embedding")
-        table: dict[tuple[str, str | None], Any] = {("random", None): self._measure("random", scorers.Random)}
-        table |= {(m, vqa): self._untrained(m, vqa) for m in baselines for vqa in ("untrained", "pretrained")}
+    def _sweep_shapes(self) -> dict[tuple[int, int], Measured]:
+        usual = self.study.sizes.hidden
+        shapes = product(SWEPT_LAYERS, (usual // 2, usual, usual * 2))
+        return {(layers, hidden): self._neuralcx(layers=layers, hidden=hidden) for layers, hidden in shapes}
+
+    def _published_scorers(self) -> dict[tuple[str, str | None], Measured]:
+        table: dict[tuple[str, str | None], Measured] = {}
+        table["random", None] = self._measure("random", scorers.Random)
+        for model, vqa in product(BASELINE_WEIGHTS, ("untrained", "pretrained")):
+            table[model, vqa] = self._baseline(model, vqa)
         table["distance", None] = self._measure("distance", scorers.Distance)
-        table["two-headed", "trainable"] = self._trained("two-headed", study.two_headed)
-        table |= {("neuralcx", vqa): self._neuralcx(vqa) for vqa in CONDITIONS}
+        table["two-headed", "trainable"] = self._train_and_measure("two-headed", self.study.two_headed)
+        for condition in CONDITIONS:
+            table["neuralcx", condition] = self._neuralcx(condition)
+        return table
+
+    def _results(self) -> Results:
+        table = self._published_scorers()
         ablations = {groups: self._neuralcx(ablated=groups) for groups in published.ABLATIONS}
-        widths = [study.sizes.hidden * factor // 2 for factor in (1, 2, 4)]
-        shapes = {
-            (layers, hidden): self._neuralcx(layers=layers, hidden=hidden) for layers in (1, 2, 3) for hidden in widths
-        }
+        shapes = self._sweep_shapes()
         seeds = [
-            [self._neuralcx(ablated=groups, seed=seed) for groups in ((), ("Z",))] for seed in range(study.sizes.seeds)
+            (self._neuralcx(seed=seed), self._neuralcx(ablated=("Z",), seed=seed))
+            for seed in range(self.study.sizes.seeds)
         ]
-        table["askance", None] = self._measure(
-            f"askance {self.answerer}", lambda: DefaultScorer(Guard(), self._model, study.answers), ANSWERER_EXAMPLES
+        table["askance", None] = self._default_scorer()
+        with_answerer = {model: self._baseline(model, self.answerer) for model in BASELINE_WEIGHTS}
+        curves = {}
+        for vqa in ("pretrained", self.answerer):
+            curves[vqa] = self.steps.run(f"sweep {vqa}", partial(self._sweep_weights, vqa))
+        return Results(
+            table=table,
+            ablations=ablations,
+            shapes=shapes,
+            seeds=seeds,
+            with_answerer=with_answerer,
+            weights=SWEPT_WEIGHTS,
+            curves=curves,
+            answerer=self.answerer,
         )
-        with_answerer = {model: self._untrained(model, self.answerer) for model in baselines}
-        curves = {
-            vqa: self.steps.run(f"sweep {vqa}", partial(self._sweep, vqa)) for vqa in ("pretrained", self.answerer)
-        }
-        return Results(table, ablations, shapes, seeds, with_answerer, WEIGHTS, curves, self.answerer)
 
     def run(self) -> tuple[Results, Document]:
         """Writes results.json and details.json, and gives the results with their report."""
-        for step, counts in self.study.human[1].items():
-            say(f"{step}: " + ", ".join(f"{counts[split]:,} {split}" for split in ("train", "val", "test")))
+        for name, counts in self.study.human.filter_counts.items():
+            say(f"{name}: " + ", ".join(f"{counts[split]:,} {split}" for split in SPLITS))
         if not self.study.tests:
             raise AskanceError(
                 f"{self.study.data.root} gives no test examples. It needs VQA questions and their photos."
             )
         results = self._results()
-
-        def rows(measured: dict[str, Any], **fields: Any) -> list[dict[str, Any]]:
-            return [
-                {"model": "neuralcx", "dataset": dataset, "vqa": "pretrained", "ablated": [], **fields}
-                | {"examples": one["figures"]["recall@1"].count, **flat(one["figures"])}
-                for dataset, one in measured.items()
-            ]
-
-        main = [row for (model, vqa), one in results.table.items() for row in rows(one, model=model, vqa=vqa)]
-        main += [row for groups, one in results.ablations.items() if groups for row in rows(one, ablated=list(groups))]
-        details = [row for (n, width), one in results.shapes.items() for row in rows(one, layers=n, hidden=width)]
-        for seed, (whole, without) in enumerate(results.seeds):
-            details += rows(whole, seed=seed) + rows(without, seed=seed, ablated=["Z"])
-        details += [r for m, one in results.with_answerer.items() for r in rows(one, model=m, answerer=self.answerer)]
-        write_json(self.output / "results.json", main)
-        write_json(self.output / "details.json", details)
+        write_json(self.output / "results.json", _result_rows(results))
+        write_json(self.output / "details.json", _detail_rows(results))
         return results, report(self.study, results)

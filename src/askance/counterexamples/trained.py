@@ -15,7 +15,13 @@ from askance.learning.metrics import recall_at
 from askance.library.cases import NEIGHBOURS, Cases
 
 Forward = Callable[[np.ndarray], torch.Tensor]
-FAR = 20  # these scorers rank one page of neighbours, so each further page ranks below the last
+PAGE_PENALTY = 20  # these scorers rank one page of neighbours, so each further page ranks below the last
+SCORING_BATCH = 64
+
+
+def _score_batches(forward: Forward, count: int) -> np.ndarray:
+    batches = torch.arange(count).split(SCORING_BATCH)
+    return torch.cat([forward(batch.numpy()) for batch in batches]).cpu().numpy()
 
 
 class TrainedScorer(nn.Module):
@@ -29,13 +35,11 @@ class TrainedScorer(nn.Module):
     def bind_loss(self, examples: Examples) -> Forward:
         raise NotImplementedError
 
-    @staticmethod
-    def _run(forward: Forward, count: int) -> np.ndarray:
-        return torch.cat([forward(batch.numpy()) for batch in torch.arange(count).split(64)]).cpu().numpy()
-
     @torch.no_grad()
     def score(self, cases: Cases) -> np.ndarray:
-        return self._run(self.eval().bind(cases), len(cases)) - FAR * (cases.first_rank // NEIGHBOURS)
+        scores = _score_batches(self.eval().bind(cases), len(cases))
+        page = cases.first_rank // NEIGHBOURS
+        return scores - PAGE_PENALTY * page
 
     def learn(
         self, train: Examples, validations: Sequence[Examples], schedule: Schedule, state: Path | None = None
@@ -43,10 +47,14 @@ class TrainedScorer(nn.Module):
         if not (len(train) and any(map(len, validations))):
             raise AskanceError("A scorer needs both training and validation examples.")
         self.standardise.fit(train.cases.gallery.features(self.encoder), train.cases.rows)
-        self.train()
-        checks = [(self.bind(examples.cases), examples.targets) for examples in validations if len(examples)]
+        self.train()  # in evaluation mode, `bind` may cache terms that depend on the weights
+        bound = [(self.bind(examples.cases), examples.targets) for examples in validations if len(examples)]
 
         def validate() -> float:
-            return float(np.mean([recall_at(5, self._run(run, len(truth)), truth).mean() for run, truth in checks]))
+            recalls = []
+            for forward, targets in bound:
+                scores = _score_batches(forward, len(targets))
+                recalls.append(recall_at(5, scores, targets).mean())
+            return float(np.mean(recalls))
 
         return fit(self, len(train), self.bind_loss(train), validate, schedule, state)
