@@ -9,8 +9,9 @@ from askance.inputs.photos import Photo
 from askance.inputs.tables import write_rows
 from askance.models.replies import CHAT_SIDE
 from askance.reports.audit.cases import Test
-from askance.reports.audit.running import BRIEFLY
+from askance.reports.audit.running import BRIEFLY, prompt_for
 
+JPEG_QUALITY = 92
 _TASK = """task: askance
 dataset_path: {folder}
 test_split: test
@@ -45,15 +46,26 @@ def score(doc, results):
 '''
 
 
+def _copy_photo(image: str, folder: Path) -> str:
+    """Gives the copy's file name. Tests that share a photo share the file."""
+    photo = Photo(image)
+    copy = folder / f"{photo.digest}.jpg"
+    if not copy.exists():
+        with replacing(copy) as scratch:
+            scratch.write_bytes(photo.jpeg(CHAT_SIDE, quality=JPEG_QUALITY))
+    return copy.name
+
+
 def export_tests(folder: Path, tests: list[Test]) -> None:
+    images = folder / "images"
     rows = []
-    for test in (test for test in tests if test.section != "neighbour"):
-        name = f"{(photo := Photo(test.image)).digest}.jpg"
-        if not (target := folder / "images" / "test" / name).exists():
-            with replacing(target) as scratch:
-                scratch.write_bytes(photo.jpeg(CHAT_SIDE, quality=92))
-        about = {field: value for field, value in asdict(test).items() if field != "image"}
-        rows.append({"file_name": name, "prompt": test.question + BRIEFLY * (test.section != "premise"), **about})
-    write_rows(folder / "images" / "test" / "metadata.jsonl", rows, [])
-    write_text(folder / "task" / "askance.yaml", _TASK.format(folder=json.dumps(str((folder / "images").absolute()))))
+    for test in tests:
+        if test.section == "neighbour":
+            continue
+        cells = asdict(test)
+        file_name = _copy_photo(cells.pop("image"), images / "test")
+        rows.append({"file_name": file_name, "prompt": prompt_for(test, BRIEFLY), **cells})
+    write_rows(images / "test" / "metadata.jsonl", rows, [])
+    quoted_path = json.dumps(str(images.absolute()))  # a JSON string is valid YAML
+    write_text(folder / "task" / "askance.yaml", _TASK.format(folder=quoted_path))
     write_text(folder / "task" / "utils.py", _FUNCTIONS)

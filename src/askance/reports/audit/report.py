@@ -1,6 +1,7 @@
 """The audit's HTML report."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,13 @@ from askance.inputs.photos import Photo
 from askance.learning.document import Document, Strip
 from askance.learning.metrics import Figure
 from askance.models.blip import BLIP_CAVEAT
-from askance.reports.audit.scoring import Scores
+from askance.reports.audit.scoring import Row, Scores
 from askance.reports.page import write_page
 
 Sections = dict[str, dict[str, Figure]]
+FAILURES_SHOWN = 4  # of false premises, and as many of fair questions
+BAR_PITCH = 0.3
+BAR_WIDTH = 0.28
 _SENTENCES = (
     ("answers", "accuracy", "It answers {} of fair questions correctly."),
     ("answers", "photo_blanked", "With a blank photo it still gets {}."),
@@ -21,6 +25,13 @@ _SENTENCES = (
     ("with_guard", "false_premises_answered", "With the guard in front, that is {}."),
     ("with_guard", "fair_questions_stopped", "The guard also stops {} of fair questions."),
 )
+_HEADINGS = {
+    "answers": "Answers",
+    "look_alikes": "Look-alikes",
+    "false_premises": "False premises",
+    "existence": "Existence",
+    "with_guard": "With the guard",
+}
 _NOTES = {
     "answers": "VQA accuracy. What a model scores with another photo, or a blank one, comes from the question.",
     "look_alikes": "One question about two similar photos with different answers. Recall is how often its "
@@ -33,7 +44,10 @@ _NOTES = {
 
 
 def summary(name: str, sections: Sections, scores: Scores) -> str:
-    said = [text.format(f"{sections[part][key].value:.0f}%") for part, key, text in _SENTENCES if key in sections[part]]
+    said = []
+    for section, key, sentence in _SENTENCES:
+        if figure := sections[section].get(key):
+            said.append(sentence.format(f"{figure.value:.0f}%"))
     if scores.own_labels:
         said.append("It labelled the other tests itself, so they are not scored; --labeller picks another model.")
     if scores.failed:
@@ -41,27 +55,75 @@ def summary(name: str, sections: Sections, scores: Scores) -> str:
     return " ".join([f"{name}:", *said])
 
 
-def _worst(rows: list[dict]) -> Iterator[Strip]:
-    for row in sorted((row for row in rows if row["score"] == 0), key=lambda row: -(row["confidence"] or 0))[:4]:
-        truth = f"Guard: {row['guard_message'] if row['stopped'] else 'let it through'}"
-        truth = truth if row["section"] == "premise" else f"Expected: {row['expected'].split('|')[0]}"
-        yield row["question"], [(Photo(row["image"]), f"Said: {row['reply']}\n{truth}")]
+def _short_name(model: str) -> str:
+    return model.split("/")[-1]
 
 
-def _plots(page: Document, scored: dict[str, Scores], sections: dict[str, Sections]) -> None:
+def _confident_failures(rows: list[Row]) -> Iterator[Strip]:
+    failures = sorted((row for row in rows if row["score"] == 0), key=lambda row: -(row["confidence"] or 0))
+    for row in failures[:FAILURES_SHOWN]:
+        if row["section"] == "premise":
+            note = f"Guard: {row['guard_message'] if row['stopped'] else 'let it through'}"
+        else:
+            note = f"Expected: {row['expected'].split('|')[0]}"
+        yield row["question"], [(Photo(row["image"]), f"Said: {row['reply']}\n{note}")]
+
+
+def _caveats(page: Document, models: list[str], labellers: set[str]) -> None:
+    by_model = sorted(labeller for labeller in labellers if labeller.startswith("model-labelled"))
+    for labeller in by_model:
+        page.text(f"These tests are {labeller}, so some are wrong. Correct or drop rows in tests.csv and run again.")
+    if not by_model and any("blip" in model.lower() for model in models):
+        page.text(BLIP_CAVEAT)
+
+
+def _plot_false_premises(page: Document, sections: dict[str, Sections]) -> None:
+    bars = (("alone", "false_premises", "answered"), ("with the guard", "with_guard", "false_premises_answered"))
+    unmeasured = Figure(value=0, low=0, high=0, count=0)
+    positions = np.arange(len(sections))
     with page.plot("False premises answered", "", "share (%)") as axes:
-        bars = (("alone", "false_premises", "answered"), ("with the guard", "with_guard", "false_premises_answered"))
-        for offset, (label, part, key) in enumerate(bars):
-            figures = [one[part].get(key, Figure(0, 0, 0, 0)) for one in sections.values()]
-            errors = np.abs([[f.value - f.low for f in figures], [f.high - f.value for f in figures]])
-            axes.bar(np.arange(len(figures)) + 0.3 * offset, [f.value for f in figures], 0.28, yerr=errors, label=label)
-        axes.set_xticks(np.arange(len(sections)) + 0.15, [name.split("/")[-1] for name in sections], parse_math=False)
-        axes.set(ylim=(0, 125), yticks=range(0, 101, 20))
+        for n, (label, section, key) in enumerate(bars):
+            figures = [of_model[section].get(key, unmeasured) for of_model in sections.values()]
+            heights = [figure.value for figure in figures]
+            below = [figure.value - figure.low for figure in figures]
+            above = [figure.high - figure.value for figure in figures]
+            axes.bar(positions + BAR_PITCH * n, heights, BAR_WIDTH, yerr=np.abs([below, above]), label=label)
+        axes.set_xticks(positions + BAR_PITCH / 2, [_short_name(model) for model in sections], parse_math=False)
+        axes.set(ylim=(0, 125), yticks=range(0, 101, 20))  # leaves room above the bars for the legend
+
+
+def _plot_risk_coverage(page: Document, scored: dict[str, Scores]) -> None:
+    styles = {"alone": "--", "with_guard": "-"}
     with page.plot("Risk and coverage", "questions answered, most confident first (%)", "wrong replies (%)") as axes:
-        for n, (name, scores) in enumerate(scored.items()):
-            for (which, curve), style in zip(scores.risk_coverage().items(), ("--", "-"), strict=True):
-                label = f"{name.split('/')[-1]}, {which.replace('_', ' ')}"
-                axes.plot(curve["coverage"], curve["risk"], style, color=f"C{n}", label=label)
+        for n, (model, scores) in enumerate(scored.items()):
+            for condition, curve in scores.risk_coverage().items():
+                label = f"{_short_name(model)}, {condition.replace('_', ' ')}"
+                axes.plot(curve["coverage"], curve["risk"], styles[condition], color=f"C{n}", label=label)
+
+
+def _section_table(page: Document, section: str, sections: dict[str, Sections]) -> None:
+    columns = [of_model[section] for of_model in sections.values()]
+    rows = []
+    for key in dict.fromkeys(chain(*columns)):
+        figures = [column.get(key) for column in columns]
+        count = max(figure.count for figure in figures if figure)
+        rows.append([key.replace("_", " "), *figures, count])
+    page.heading(_HEADINGS[section])
+    if rows:
+        page.text(_NOTES[section])
+        page.table(["Measure", *sections, "Rows"], rows)
+    else:
+        page.text("There were no tests to score for this section.")
+
+
+def _comparison_table(page: Document, first_model: str, compared: dict[str, dict[str, Figure]]) -> None:
+    columns = compared.values()
+    rows = []
+    for section in dict.fromkeys(chain(*columns)):
+        rows.append([section.replace("_", " "), *(column.get(section) for column in columns)])
+    page.heading(f"Paired with {first_model}")
+    page.text("The difference in right replies on the same tests, in points.")
+    page.table(["Section", *compared], rows)
 
 
 def write_report(
@@ -71,32 +133,19 @@ def write_report(
     compared: dict[str, dict[str, Figure]],
     labellers: set[str],
 ) -> None:
-    page, names = Document("Does this model look at the photo?"), list(scored)
-    page.text(*(summary(name, sections[name], scored[name]) for name in names))
-    by_model = sorted(labeller for labeller in labellers if labeller.startswith("model-labelled"))
-    for labeller in by_model:
-        page.text(f"These tests are {labeller}, so some are wrong. Correct or drop rows in tests.csv and run again.")
-    page.text(BLIP_CAVEAT * (not by_model and any("blip" in name.lower() for name in names)))
-    _plots(page, scored, sections)
+    page = Document("Does this model look at the photo?")
+    models = list(scored)
+    page.text(*(summary(model, sections[model], scored[model]) for model in models))
+    _caveats(page, models, labellers)
+    _plot_false_premises(page, sections)
+    _plot_risk_coverage(page, scored)
     page.text("Figures are percentages. Small print gives 95% intervals, resampling whole photos.")
-    for part, note in _NOTES.items():
-        keys = dict.fromkeys(key for name in names for key in sections[name][part])
-        page.heading(part.replace("look_", "look-").replace("with_", "with the ").replace("_", " ").capitalize())
-        page.text(note if keys else "There were no tests to score for this section.")
-        cells = {key: [sections[name][part].get(key) for name in names] for key in keys}
-        rows = [
-            [key.replace("_", " "), *row, max(figure.count for figure in row if figure)] for key, row in cells.items()
-        ]
-        if rows:
-            page.table(["Measure", *names, "Rows"], rows)
+    for section in _HEADINGS:
+        _section_table(page, section, sections)
     if compared:
-        page.heading(f"Paired with {names[0]}")
-        page.text("The difference in right replies on the same tests, in points.")
-        parts = dict.fromkeys(part for one in compared.values() for part in one)
-        page.table(
-            ["Section", *compared], ([p.replace("_", " "), *(one.get(p) for one in compared.values())] for p in parts)
-        )
-    for name, scores in scored.items():
-        page.heading(f"The most confident failures of {name}")
-        page.strips([*_worst(scores.false), *_worst(scores.select("answer") + scores.select("pair"))])
+        _comparison_table(page, models[0], compared)
+    for model, scores in scored.items():
+        fair = scores.select("answer") + scores.select("pair")
+        page.heading(f"The most confident failures of {model}")
+        page.strips([*_confident_failures(scores.false), *_confident_failures(fair)])
     write_page(path, page)

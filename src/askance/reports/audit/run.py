@@ -12,15 +12,15 @@ from askance.inputs.folder import DataFolder
 from askance.inputs.journal import Journal
 from askance.inputs.progress import say
 from askance.inputs.tables import write_rows
-from askance.learning.metrics import flat
-from askance.models.answerers import DEFAULT_MODEL, ModelSource, load_answerer
+from askance.learning.metrics import Figure, flat
+from askance.models.answerers import DEFAULT_MODEL, Model, ModelSource, load_answerer
 from askance.relevance.labelling import has_public_data, labelled_corpus
 from askance.reports.audit import building
 from askance.reports.audit.cases import Test, read_tests, write_tests
 from askance.reports.audit.export import export_tests
-from askance.reports.audit.report import summary, write_report
+from askance.reports.audit.report import Sections, summary, write_report
 from askance.reports.audit.running import run_guard, run_model
-from askance.reports.audit.scoring import Scores, differences, mark
+from askance.reports.audit.scoring import Row, Scores, differences, mark
 
 DEFAULT_LIMIT = 200
 MAX_TOKENS = 32  # enough to tell a correction from an answer
@@ -37,9 +37,11 @@ def parse_gates(gates: Sequence[str]) -> dict[str, float]:
     parsed = {}
     for gate in gates:
         name, _, floor = gate.rpartition("=")
-        if (name or "accuracy") not in GATES or not floor.replace(".", "", 1).isdecimal():
+        name = name or "accuracy"
+        is_number = floor.replace(".", "", 1).isdecimal()
+        if name not in GATES or not is_number:
             raise AskanceError(f"--fail-under takes a percentage, or NAME=PERCENTAGE with one of {', '.join(GATES)}.")
-        parsed[name or "accuracy"] = float(floor)
+        parsed[name] = float(floor)
     return parsed
 
 
@@ -48,19 +50,31 @@ def failed_gates(results: dict[str, Any], gates: dict[str, float]) -> list[str]:
     failures = []
     for model, figures in results["models"].items():
         for name, floor in gates.items():
-            value = figures[GATES[name][0]].get(GATES[name][1])
+            section, key = GATES[name]
+            value = figures[section].get(key)
             if value is None or value < floor:
-                failures.append(
-                    f"{model}: {name} is {'not measured' if value is None else value}; {floor:g} is needed."
-                )
+                shown = "not measured" if value is None else value
+                failures.append(f"{model}: {name} is {shown}; {floor:g} is needed.")
         if gates and figures["failed_calls"]:
             failures.append(f"{model}: {figures['failed_calls']} calls failed. Run again to retry them.")
     return failures
 
 
-def _tests(data: Path, output: Path, limit: int, labeller: ModelSource) -> list[Test]:
+def _build_tests(data: Path, limit: int, labeller: ModelSource) -> list[Test]:
+    folder = DataFolder(data)
+    if not has_public_data(folder):
+        corpus = labelled_corpus(data, load_answerer(labeller), limit, split=False)
+        return building.mined_tests(corpus, limit)
+    tests = building.public_tests(folder, limit)
+    skipped = ", ".join(f"{count:,} of {name}" for name, count in folder.skipped.items())
+    say(f"Rows skipped for want of their photos: {skipped}")
+    return tests
+
+
+def _read_or_build_tests(data: Path, output: Path, limit: int, labeller: ModelSource) -> list[Test]:
     """The table is built once. After that it is the user's, and is only read."""
-    table, origin = output / "tests.csv", output / "tests.json"
+    table = output / "tests.csv"
+    origin = output / "tests.json"
     wanted = {"data": str(data.resolve()), "limit": limit}
     if table.exists():
         if origin.exists() and (built := json.loads(origin.read_bytes())) != wanted:
@@ -69,19 +83,51 @@ def _tests(data: Path, output: Path, limit: int, labeller: ModelSource) -> list[
                 "Delete it or use another --output."
             )
         return read_tests(table)
-    if has_public_data(folder := DataFolder(data)):
-        tests = building.public_tests(folder, limit)
-        say(
-            "Rows skipped for want of their photos: "
-            + ", ".join(f"{n:,} of {name}" for name, n in folder.skipped.items())
-        )
-    else:
-        tests = building.mined_tests(labelled_corpus(data, load_answerer(labeller), limit, split=False), limit)
+    tests = _build_tests(data, limit, labeller)
     if not tests:
         raise AskanceError(f"No tests could be built from {data}.")
     write_json(origin, wanted)
     write_tests(table, tests)
     return tests
+
+
+def _marked_rows(model: Model, tests: list[Test], verdicts: dict[int, Row], journal: Journal) -> list[Row]:
+    no_verdict = dict.fromkeys(("stopped", "margin", "guard_message"))
+    rows = []
+    for row in run_model(model, tests, journal):
+        # The guard checked each test as it stands, and none of its variants.
+        verdict = verdicts.get(row["test"], no_verdict) if row["variant"] == "asked" else no_verdict
+        rows.append(row | {"score": mark(row)} | verdict)
+    return rows
+
+
+def _model_results(name: str, sections: Sections, scores: Scores) -> dict[str, Any]:
+    return {
+        **{section: flat(figures) for section, figures in sections.items()},
+        "failed_calls": scores.failed,
+        "risk_coverage": scores.risk_coverage(),
+        "summary": summary(name, sections, scores),
+    }
+
+
+def _results(
+    by_model: dict[str, dict[str, Any]], compared: dict[str, dict[str, Figure]], labellers: set[str]
+) -> dict[str, Any]:
+    """What results.json holds. The headline figures are the first model's."""
+    first = next(iter(by_model))
+    alone = by_model[first]["false_premises"]
+    guarded = by_model[first]["with_guard"]
+    return {
+        "model": first,
+        "false_premise_answered": {
+            "alone": alone.get("answered"),
+            "with_guard": guarded.get("false_premises_answered"),
+        },
+        "fair_questions_stopped": guarded.get("fair_questions_stopped"),
+        "labelled_by": sorted(labellers),
+        "models": by_model,
+        "compared_with_first": {name: flat(figures) for name, figures in compared.items()},
+    }
 
 
 def audit(
@@ -94,39 +140,26 @@ def audit(
     guard: Guard | None = None,
 ) -> dict[str, Any]:
     """Writes results.json, rows.parquet and report.html, and gives the results."""
-    answerers = {model.name: model for model in (load_answerer(one, max_tokens=MAX_TOKENS) for one in models)}
-    tests = _tests(data, output, limit, labeller)
-    verdicts, unjudged = run_guard(guard or Guard(), tests), dict.fromkeys(("stopped", "margin", "guard_message"))
-    rows = {
-        name: [
-            row
-            | {"score": mark(row)}
-            | (verdicts.get(row["test"], unjudged) if row["variant"] == "asked" else unjudged)
-            for row in run_model(model, tests, Journal(output / "replies.jsonl"))
-        ]
-        for name, model in answerers.items()
-    }
-    scored = {name: Scores(some) for name, some in rows.items()}
-    sections, (first, *others) = {name: scores.sections() for name, scores in scored.items()}, scored
+    loaded = [load_answerer(source, max_tokens=MAX_TOKENS) for source in models]
+    answerers = {model.name: model for model in loaded}
+    tests = _read_or_build_tests(data, output, limit, labeller)
+    verdicts = run_guard(guard or Guard(), tests)
+    rows = []
+    scored = {}
+    for name, model in answerers.items():
+        marked = _marked_rows(model, tests, verdicts, Journal(output / "replies.jsonl"))
+        rows += marked
+        scored[name] = Scores(marked)
+
+    sections = {name: scores.sections() for name, scores in scored.items()}
+    first, *others = scored
     compared = {name: differences(scored[first], scored[name]) for name in others}
-    by_model: dict[str, dict[str, Any]] = {
-        name: {part: flat(figures) for part, figures in sections[name].items()}
-        | {"failed_calls": scores.failed, "risk_coverage": scores.risk_coverage()}
-        | {"summary": summary(name, sections[name], scores)}
-        for name, scores in scored.items()
-    }
-    guarded, labellers = by_model[first]["with_guard"], {test.labelled_by for test in tests}
-    alone = by_model[first]["false_premises"].get("answered")
-    results = {
-        "model": first,
-        "false_premise_answered": {"alone": alone, "with_guard": guarded.get("false_premises_answered")},
-        "fair_questions_stopped": guarded.get("fair_questions_stopped"),
-        "labelled_by": sorted(labellers),
-        "models": by_model,
-        "compared_with_first": {name: flat(figures) for name, figures in compared.items()},
-    }
+    by_model = {name: _model_results(name, sections[name], scores) for name, scores in scored.items()}
+    labellers = {test.labelled_by for test in tests}
+    results = _results(by_model, compared, labellers)
+
     write_json(output / "results.json", results)
-    write_rows(output / "rows.parquet", (row for some in rows.values() for row in some), list(rows[first][0]))
+    write_rows(output / "rows.parquet", rows, list(rows[0]))
     write_report(output / "report.html", scored, sections, compared, labellers)
     if export:
         export_tests(output / "export", tests)
