@@ -9,9 +9,17 @@ from PIL import Image
 from tiny_data import SPLITS, name_of, thing_of
 
 from askance import Guard, Library
+from askance.counterexamples.evaluation import recalls
+from askance.counterexamples.mutan import Mutan
+from askance.counterexamples.published import ABLATIONS
+from askance.counterexamples.stored import load_scorer
+from askance.counterexamples.study import Study
+from askance.counterexamples.vqa_sides import MutanSide
 from askance.inputs.folder import DataFolder
 from askance.learning.checkpoints import load_checkpoint, save_checkpoint
 from askance.learning.loop import arrays_of, fit
+from askance.library.scorers import Embedding
+from askance.models.encoders import DEFAULT_ENCODER
 from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.corpus import public_corpus
 from askance.relevance.study import RelevanceStudy
@@ -28,14 +36,50 @@ def train(run, data, tmp_path):
     return trained
 
 
-def test_trained_models_drop_into_ask_and_explain(run, train, data, library, photos):
-    mutan, cat = train("mutan", "--epochs", 40), photos / "cat.png"
+@pytest.fixture(scope="module")
+def study(data):
+    folder = DataFolder(data)
+    return Study(folder, public_corpus(folder), DEFAULT_ENCODER, published=False)
+
+
+def evaluated(run, subject, data):
+    """What `askance eval` measures, by data set and name."""
+    rows = map(json.loads, run("eval", subject, "--data", data, "--json").splitlines())
+    return {(row["dataset"], row["name"]): row["figure"]["value"] for row in rows}
+
+
+def test_trained_models_drop_into_ask_and_explain(run, train, data, study, library, photos):
+    mutan = train("mutan", "--epochs", 40)
+    cat = photos / "cat.png"
     assert run("ask", cat, "What is this?", "--model", mutan).startswith("cat")
     for options in (["neuralcx", "--vqa", mutan, "--ablate", "Q"], ["neuralcx", "--vqa", FAKE], ["two-headed"]):
         scorer = train(*options, "--epochs", 1)
         explain = ["explain", cat, "What is this?", "--library", library.store.folder, "--scorer", scorer, "--json"]
         assert len(json.loads(run(*explain, "--model", mutan))["counterexamples"]) == 3
-    assert "recall@5" in run("eval", scorer, "--data", data)
+    figures = evaluated(run, scorer, data)
+    for dataset, examples in study.tests.items():
+        best_five = np.argsort(-load_scorer(scorer).score(examples.cases))[:, :5]
+        hits = (best_five == examples.targets[:, None]).any(1)
+        assert figures[dataset, "recall@5"] == pytest.approx(100 * hits.mean(), abs=0.01)
+
+
+def test_examples_point_at_a_photo_with_the_other_answer(study):
+    ids = sorted(study.data.split)
+
+    def true_answer(row, question):
+        thing = thing_of(ids[row])
+        if question == "What is this?":
+            return thing
+        return "yes" if thing in question else "no"
+
+    examples = study.human.examples + study.mined
+    assert {example.kind for example in examples} == {"human", "same-question", "existence"}
+    for example in examples:
+        counterexample = study.neighbours.rows[example.photo, example.target]
+        assert true_answer(example.photo, example.question) == example.answer
+        assert true_answer(counterexample, example.question) == example.other_answer != example.answer
+        assert ids[example.photo] in SPLITS[example.split]
+        assert ids[counterexample] in SPLITS[example.split]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +87,8 @@ def test_trained_models_drop_into_ask_and_explain(run, train, data, library, pho
 )
 def test_the_seed_governs_the_initial_weights_and_the_schedule(train, monkeypatch, model, kind, module):
     def train_with(seed):
-        initial, schedule_seeds = [], set()
+        initial = []
+        schedule_seeds = set()
 
         def watched_fit(network, count, loss, validate, schedule, state):
             initial.append(arrays_of(network))
@@ -75,7 +120,7 @@ def test_a_trained_classifier_drops_into_check(run, train, data, photos, tmp_pat
         0.02,
     )
     assert printed.splitlines() == ["ok", "false premise   I don't see a cup in this photo."]
-    assert "qrpe" in run("eval", guard, "--data", data)
+    assert evaluated(run, guard, data)["qrpe", "balanced_accuracy"] > 75  # chance is 50
 
 
 def test_a_trained_guard_leaves_alone_what_it_never_learnt(run, train, data, photos, guard, tmp_path):
@@ -87,16 +132,19 @@ def test_a_trained_guard_leaves_alone_what_it_never_learnt(run, train, data, pho
         for place in ("", " on the sofa")
     ]
     (tmp_path / "own.csv").write_text("\n".join(["image,question,relevant,split", *rows]))
-    path, cat = train("logistic", "--photos", data, source=tmp_path / "own.csv"), photos / "cat.png"
+    path = train("logistic", "--photos", data, source=tmp_path / "own.csv")
+    cat = photos / "cat.png"
     assert Guard(path).check(cat, "What color is the cat?").message == "I don't see a cat in this photo."
     others = ["Is there a cat?", "Is it sunny?", "Where is the sofa?", "Where is the bus?"]
     assert Guard(path).check(cat, others) == guard.check(cat, others)
 
+    figures = evaluated(run, path, data)
+    assert figures["qrpe", "balanced_accuracy"] < 50
     arrays, config = load_checkpoint(path, "relevance")
     assert config.pop("doubted") == ["cat"]
     save_checkpoint(path, "relevance", arrays, config)  # as release 0.1.0 wrote them
     assert "Train it again" in run("check", cat, "What color is the cat?", "--guard", path, expect=1)
-    assert "qrpe" in run("eval", path, "--data", data)
+    assert evaluated(run, path, data) == figures
 
 
 def test_fine_tunes_another_encoder_and_validates_on_two_sets(run, train, data, tmp_path):
@@ -116,7 +164,8 @@ def test_fine_tunes_another_encoder_and_validates_on_two_sets(run, train, data, 
 
 def test_captions_for_ones_own_photos_come_from_a_file(run, tmp_path):
     """The photos are not even there, so the file alone can have told the model what they show."""
-    table, captions = tmp_path / "own.csv", tmp_path / "captions.json"
+    table = tmp_path / "own.csv"
+    captions = tmp_path / "captions.json"
     things = {f"{folder}/{n}.jpg": thing for n in range(12) for folder, thing in (("a", "valve"), ("b", "pump"))}
     rows = [
         f"{image},Where is the {asked}?,{asked == thing},{('train', 'val', 'test')[n // 8]}"
@@ -149,8 +198,10 @@ def test_trained_models_keep_off_the_disk_when_told_to(train, library, photos, t
         train("entropy", "--epochs", 1, "--vqa", FAKE),
         train("logistic", *resnet),
     ]
-    mutan, scorer = train("mutan", "--epochs", 1), train("neuralcx", "--epochs", 1, "--vqa", FAKE)
-    written, unseen = [], Image.open(photos / "cat.png").rotate(3)
+    mutan = train("mutan", "--epochs", 1)
+    scorer = train("neuralcx", "--epochs", 1, "--vqa", FAKE)
+    written = []
+    unseen = Image.open(photos / "cat.png").rotate(3)
     monkeypatch.setattr("askance.runtime.cache._Disk.put", lambda disk, key, value: written.append(key))
     for path in guards:
         assert Guard(path, on_disk=False).check(unseen, "What color is the cat?").verdict != "error"
@@ -169,21 +220,10 @@ def test_vqa_results_files(run, data, tmp_path):
     assert run("eval", "vqa", "--data", data, "--results", tmp_path / "results.json", "--json") == printed
 
 
-def test_reproduce_counterexamples_and_resume(run, data, tmp_path):
-    command = [
-        "reproduce",
-        "counterexamples",
-        "--data",
-        data,
-        "--output",
-        tmp_path,
-        "--epochs",
-        1,
-        "--model",
-        FAKE,
-        "--limit",
-        12,
-    ]
+def test_reproduce_counterexamples_and_resume(run, data, study, tmp_path):
+    limit = 12
+    options = ["--epochs", 1, "--model", FAKE, "--limit", limit]
+    command = ["reproduce", "counterexamples", "--data", data, "--output", tmp_path, *options]
     run(*command)
     rows = json.loads((tmp_path / "results.json").read_text())
     models = {"random", "distance", "hard-negative", "embedding", "two-headed", "neuralcx", "askance"}
@@ -194,8 +234,34 @@ def test_reproduce_counterexamples_and_resume(run, data, tmp_path):
         "trainable",
         "scratch",
     }
-    assert ["Z"] in [row["ablated"] for row in rows]
-    assert all(0 <= row["recall@1"] <= row["recall@5"] <= 100 for row in rows)
+    assert {tuple(row["ablated"]) for row in rows} == ABLATIONS.keys()
+    for row in rows:
+        examples = study.tests[row["dataset"]][:limit]
+        assert row["examples"] == limit
+        for k in (1, 5):
+            by_distance = 100 * np.mean(examples.targets < k)
+            assert row[f"recall@{k}_over_distance"] == pytest.approx(row[f"recall@{k}"] - by_distance, abs=0.02)
+            if row["model"] == "distance":
+                assert row[f"recall@{k}"] == pytest.approx(by_distance, abs=0.01)
+
+    # Each row must come from the model that it names.
+    (folder,) = tmp_path.glob("stages/*")
+    checkpoints = {path.stem: path for path in folder.glob("*.safetensors")}
+    without_z = load_scorer(checkpoints["neuralcx-pretrained-2x64-seed-0-no-Z"])
+    deepest = load_scorer(checkpoints["neuralcx-pretrained-3x128-seed-0"])
+    assert (without_z.config.ablated, deepest.config.layers, deepest.config.hidden) == (["Z"], 3, 128)
+    mutan = Mutan.load(checkpoints["mutan"])
+    for condition in ("untrained", "pretrained", "trainable", "scratch"):
+        own = load_scorer(checkpoints[f"neuralcx-{condition}-2x64-seed-0"]).vqa.mutan
+        start = mutan if condition in ("pretrained", "trainable") else study.new_mutan()
+        frozen = condition in ("untrained", "pretrained")
+        assert own.photo_in.weight.equal(start.photo_in.weight) == frozen
+    for model, weight in (("hard-negative", 0), ("embedding", 1)):
+        for dataset, examples in study.tests.items():
+            scores = Embedding(MutanSide(mutan), weight).score(examples.cases[:limit])
+            (row,) = (r for r in rows if (r["model"], r["vqa"], r["dataset"]) == (model, "pretrained", dataset))
+            assert row["recall@5"] == recalls(scores, examples[:limit])["recall@5"].value
+
     assert "too small to tell" in (tmp_path / "report.html").read_text()
     stages = {path: path.stat().st_mtime_ns for path in tmp_path.glob("stages/*/*")}
     run(*command)
