@@ -94,7 +94,7 @@ def synthetic_relnet(name, rows, published=True):
     """A classifier with random weights."""
     torch.manual_seed(0)
     classifier = RelNetClassifier(name, ClassifierSettings("synthetic", published))
-    classifier.learnt = classifier.survey(rows)
+    classifier.learnt = classifier.fit_inputs(rows)
     classifier.network = classifier.build()
     if name == "relnet1":
         classifier.network.axes.normal_(std=0.05)

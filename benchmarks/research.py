@@ -113,7 +113,7 @@ def streaming(data, scratch):
     from benchmarks.literal import row_by_row_logistic, synthetic_rows
 
     rows, model = synthetic_rows(ROWS, PHOTOS, 50_000, 768), Logistic("logistic", ClassifierSettings("synthetic"))
-    model.survey(rows)
+    model.fit_inputs(rows)
     photos, questions = model.halves(rows)
     model.one_pass((photos, questions), rows[:1], 0.01)  # compiles it, which takes a few seconds
     ours = seconds(partial(model.one_pass, (photos, questions), rows, 0.01))

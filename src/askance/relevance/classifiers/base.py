@@ -82,7 +82,7 @@ class Neural(Classifier):
     network: Any
 
     @abstractmethod
-    def survey(self, train: Rows) -> dict[str, Any]:
+    def fit_inputs(self, train: Rows) -> dict[str, Any]:
         """The vocabularies and widths that `build` will need."""
 
     @abstractmethod
@@ -121,7 +121,7 @@ class Neural(Classifier):
     def fit(self, train: Rows, validations: Sequence[Rows], state: Path | None = None) -> None:
         """Keeps the epoch with the best mean area under the ROC curve over all the validation sets."""
         torch.manual_seed(self.settings.seed)
-        self.learnt = self.survey(train)
+        self.learnt = self.fit_inputs(train)
         self.network = self.build().to(choose_device())
         self.initialise(train)
         forward = self.bind(train)

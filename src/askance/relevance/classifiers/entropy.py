@@ -64,7 +64,7 @@ class EntropyClassifier(Neural):
             distributions.append(reply.probabilities)
         return np.array(distributions)
 
-    def survey(self, train: Rows) -> dict[str, Any]:
+    def fit_inputs(self, train: Rows) -> dict[str, Any]:
         if isinstance(vqa := self._vqa(train), Mutan):
             return {"answers": vqa.config.answers}
         replies = vqa.replies(train[train.labels].sample(CANDIDATE_ROWS).pairs())

@@ -8,15 +8,10 @@ import torch
 from torch import nn
 
 from askance.errors import AskanceError
-from askance.learning.layers import Standardise, Vocabulary
+from askance.learning.layers import FIRST_WORD_ID, Standardise, Vocabulary
 from askance.learning.loop import tensor_for
 from askance.relevance.classifiers.base import ClassifierSettings
 from askance.relevance.classifiers.rows import Rows
-
-# The ids that Vocabulary gives.
-PADDING_ID = 0
-UNKNOWN_ID = 1
-FIRST_WORD_ID = 2
 
 WORDS_READ = 6_000_000  # over all the epochs; little text needs more passes
 LEAST_EPOCHS = 5

@@ -119,7 +119,7 @@ class RelNet(nn.Module):
 
 
 class RelNetClassifier(Neural):
-    def survey(self, train: Rows) -> dict[str, Any]:
+    def fit_inputs(self, train: Rows) -> dict[str, Any]:
         word_width = glove_width(self.settings.glove) if self.settings.glove else self._sizes().word
         self._sentences = [words_of(text) for text in (*train.texts, *train.prose)]
         return {

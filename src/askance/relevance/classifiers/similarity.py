@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from askance.learning.layers import Vocabulary, last_state, perceptron
+from askance.learning.layers import PADDING_ID, Vocabulary, last_state, perceptron
 from askance.learning.loop import Schedule
 from askance.questions.premises import read_question
 from askance.relevance.classifiers.base import Forward, Neural, without_spare_padding, words_of
 from askance.relevance.classifiers.descriptions import describe
-from askance.relevance.classifiers.features import PADDING_ID, glove_width, word_vectors
+from askance.relevance.classifiers.features import glove_width, word_vectors
 from askance.relevance.classifiers.rows import Rows
 
 # As Ray et al. had them.
@@ -128,7 +128,7 @@ class SimilarityClassifier(Neural):
             return glove_width(self.settings.glove)
         return WORD_WIDTH if self.settings.published else SMALL_WORD_WIDTH
 
-    def survey(self, train: Rows) -> dict[str, Any]:
+    def fit_inputs(self, train: Rows) -> dict[str, Any]:
         self._sentences: list[list[str]] = []
         for part in self.design.parts:
             texts, _ = self._texts(train, part)

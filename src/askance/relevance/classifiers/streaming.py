@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from askance.learning.layers import Vocabulary
+from askance.learning.layers import FIRST_WORD_ID, PADDING_ID, UNKNOWN_ID, Vocabulary
 from askance.models.encoders import Gallery
 from askance.relevance.classifiers.base import Classifier, auc, words_of
 from askance.relevance.classifiers.features import (
-    FIRST_WORD_ID,
-    PADDING_ID,
-    UNKNOWN_ID,
     WORD_SPREAD,
     principal_axes,
     word_vectors,
@@ -41,7 +38,7 @@ Block = tuple[np.ndarray, np.ndarray]  # some rows' features, and their labels
 class _Streaming(Classifier):
     tables: dict[str, np.ndarray]
 
-    def survey(self, train: Rows) -> None:
+    def fit_inputs(self, train: Rows) -> None:
         sentences = [words_of(text) for text in train.texts]
         vocabulary = Vocabulary.of(sentences)
         centre, axes = principal_axes(train, self.settings.encoder, PHOTO_WIDTH)
@@ -96,7 +93,7 @@ class Logistic(_Streaming):
         return weights
 
     def fit(self, train: Rows, validations: Sequence[Rows], state: Path | None = None) -> None:
-        self.survey(train)
+        self.fit_inputs(train)
         train_halves = self.halves(train)
         held_out = [(self._halves_beside(rows, train, train_halves), rows) for rows in validations]
 
@@ -153,7 +150,7 @@ class Boosted(_Streaming):
     def fit(self, train: Rows, validations: Sequence[Rows], state: Path | None = None) -> None:
         import xgboost
 
-        self.survey(train)
+        self.fit_inputs(train)
         train_halves = self.halves(train)
         held_out = [(self._halves_beside(rows, train, train_halves), rows) for rows in validations]
         with tempfile.TemporaryDirectory(prefix="askance-") as scratch:

@@ -14,6 +14,8 @@ from askance.relevance.classifiers.features import PhotoInput
 from askance.relevance.classifiers.rows import Rows
 
 LENGTH = 16  # a question's first words
+PRETRAINING = Schedule(epochs=10, batch=128, rate=2e-3)
+SMALL_PRETRAINING = Schedule(epochs=2, batch=128, rate=2e-3)
 LEAST_WORD_COUNT = 2  # rarer words are unknown
 LSTM_LAYERS = 2  # as published
 HEAD_DROPOUT = 0.3
@@ -48,7 +50,7 @@ class VqaBin(nn.Module):
 
 
 class VqaBinClassifier(Neural):
-    def survey(self, train: Rows) -> dict[str, Any]:
+    def fit_inputs(self, train: Rows) -> dict[str, Any]:
         texts = train.texts
         if train.answered:
             answered_rows, _ = train.answered
@@ -76,13 +78,12 @@ class VqaBinClassifier(Neural):
         fused = self._fused(rows)
         targets = self.tensor(answers)
         head = nn.Linear(self.network.photo.out_features, int(answers.max()) + 1).to(targets.device)
-        epochs = iter(range(100))  # there is nothing to validate: each epoch counts as better than the last
         fit(
             nn.ModuleList([self.network, head]),
             len(rows),
             lambda batch: functional.cross_entropy(head(fused(batch)), targets[batch]),
-            lambda: next(epochs),
-            Schedule(10 if self.settings.published else 2, 128, 2e-3),
+            validate=None,
+            schedule=PRETRAINING if self.settings.published else SMALL_PRETRAINING,
         )
 
     def bind(self, rows: Rows) -> Forward:
