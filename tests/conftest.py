@@ -1,3 +1,4 @@
+import base64
 import os
 import shutil
 import sys
@@ -30,6 +31,13 @@ def photos(tmp_path_factory):
     for name in ("cat.png", "coffee.png", "astronaut.png", "rocket.jpg", "motorcycle.png"):
         shutil.copyfile(SAMPLES / originals.get(name, name), folder / name)
     return folder
+
+
+@pytest.fixture(scope="session")
+def urls(photos):
+    """Each photo as a data URL, by its name."""
+    encoded = {path.stem: base64.b64encode(path.read_bytes()).decode() for path in photos.iterdir()}
+    return {name: f"data:image/png;base64,{data}" for name, data in encoded.items()}
 
 
 @pytest.fixture(scope="session")

@@ -31,10 +31,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers["Transfer-Encoding"] == "chunked":
+            while size := int(self.rfile.readline(), 16):
+                self.body += self.rfile.read(size + 2)[:size]
+            self.rfile.readline()
         self.server.requests.append(self)
         self.server.script(self)
 
-    do_GET = do_POST
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_HEAD = do_POST
 
     def log_message(self, *_):
         pass

@@ -195,7 +195,18 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535)] = 8420,
     host: Annotated[str, Option(help="Any address but loopback needs ASKANCE_API_KEY.")] = "127.0.0.1",
     upstream: Annotated[str | None, Option(metavar="URL", help="The chat endpoint to guard, ending in /v1.")] = None,
-    mode: Annotated[Literal["stop", "hint", "observe"], Option(help="What a false premise leads to.")] = "stop",
+    mode: Annotated[
+        Literal["warn", "hint", "stop", "observe"] | None,
+        Option(help="What a false premise leads to.  [default: warn, or stop with no upstream]"),
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="ORIGIN", help="Admit an app or page from this origin; may repeat.")
+    ] = None,
+    check_timeout: Annotated[
+        float, Option(min=0.01, metavar="SECONDS", help="A chat whose check takes longer goes on unchecked.")
+    ] = 2.0,
+    log: Annotated[Path | None, Option(metavar="FOLDER", help="Keep each question and verdict, for `review`.")] = None,
+    log_photos: Annotated[bool, Option("--log-photos", help="Keep the photos in the log too.")] = False,
     library: Annotated[str | None, Option(metavar="LIB", help="A library, for counterexamples.")] = None,
     model: o.Model = None,
     guard: o.GuardPath = None,
@@ -203,13 +214,25 @@ def serve(
     device: o.Device = None,
 ) -> None:
     """Guard a chat endpoint, and serve an HTTP API and a page."""
-    os.environ["ASKANCE_NO_CACHE"] = "1"  # nothing of a client's photos or questions reaches the disk
+    os.environ["ASKANCE_NO_CACHE"] = "1"  # nothing of a client's photos or questions is cached on disk
     with needs_extra("serve", "The server"):
         from askance.server import app
     from askance.guard.guard import Guard
 
-    keys = (os.environ.get(name) or None for name in ("ASKANCE_API_KEY", "ASKANCE_UPSTREAM_KEY"))
-    options = app.Options(model, library, upstream, mode, *keys)
+    if log_photos and not log:
+        raise AskanceError("--log-photos needs --log.")
+    options = app.Options(
+        model=model,
+        library=library,
+        upstream=upstream,
+        mode=mode,
+        key=os.environ.get("ASKANCE_API_KEY") or None,
+        upstream_key=os.environ.get("ASKANCE_UPSTREAM_KEY") or None,
+        origins=tuple(allow_origin or ()),
+        check_seconds=check_timeout,
+        log=log,
+        log_photos=log_photos,
+    )
     app.serve(lambda: Guard(guard, budget=budget, device=device), options, host, port)
 
 

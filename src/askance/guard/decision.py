@@ -38,7 +38,9 @@ def decide(evidence: Evidence, threshold: float, photo_count: int = 1) -> Check:
     premises = tuple(_premise(finding, false) for finding in evidence.findings)
     relevance = round(evidence.relevance, DECIMALS)
     if evidence.margin < threshold:
-        return Check("false_premise", sentences.stopped(_simplest(false), photo_count), relevance, premises)
+        blamed = _simplest(false)
+        message = sentences.stopped(blamed, photo_count)
+        return Check("false_premise", message, relevance, premises, blamed=blamed.claim if blamed else None)
     return Check("ok", sentences.passed(evidence), relevance, premises)
 
 

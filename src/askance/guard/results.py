@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, Self
 
 from askance.errors import AskanceError
+from askance.questions.premises import Claim
 
 DECIMALS = 6  # of the probabilities and scores in a result
 
@@ -33,6 +34,7 @@ class Check:
     relevance: float | None = None
     premises: tuple[Premise, ...] = ()
     error: AskanceError | None = field(default=None, repr=False, compare=False)
+    blamed: Claim | None = field(default=None, repr=False, compare=False, kw_only=True)  # what `message` names
 
     @classmethod
     def failed(cls, error: AskanceError) -> Self:

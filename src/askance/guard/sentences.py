@@ -2,6 +2,7 @@
 
 from askance.guard.evidence import Evidence, Finding
 from askance.questions.lexicon import with_article
+from askance.questions.premises import Claim
 
 FINE = "I found nothing wrong with this question."
 UNCHECKED = "This question was not checked."
@@ -12,6 +13,15 @@ _CANNOT_CHECK = {
     "blurred": "This photo is too blurred to check, so please hold the camera still and retake it.",
     "not a photo": "This looks like a screenshot, document or drawing, which I can't check.",
 }
+# Advice that opens a chat model's reply.
+RETAKE = {
+    "dark": "This photo is very dark, so you may get a better answer if you retake it with more light.",
+    "blurred": "This photo is blurred, so you may get a better answer if you hold the camera still and retake it.",
+}
+PARAGRAPH = "\n\n"  # between such an opening and the reply
+_MAY_BE_A_GUESS = ", so the answer may be a guess."
+_NOT_SEEN = "I don't see"
+_DOES_NOT_FIT = "This question doesn't seem to fit"
 
 
 def passed(evidence: Evidence) -> str:
@@ -19,14 +29,43 @@ def passed(evidence: Evidence) -> str:
     return _CANNOT_CHECK[problem] if problem else FINE
 
 
+def _photos(count: int) -> str:
+    return "this photo" if count == 1 else "these photos"
+
+
 def stopped(blamed: Finding | None, photo_count: int) -> str:
-    photos = "this photo" if photo_count == 1 else "these photos"
     if blamed is None:
-        return f"This question doesn't seem to fit {photos}."
+        return f"{_DOES_NOT_FIT} {_photos(photo_count)}."
     claim = blamed.claim
-    sentence = f"I don't see {with_article(claim.text, claim.noun)} in {photos}"
+    sentence = f"{_NOT_SEEN} {with_article(claim.text, claim.noun)} in {_photos(photo_count)}"
     if not blamed.instead:
         return f"{sentence}."
     if claim.order == 1:
         return f"{sentence}, but I do see {with_article(blamed.instead, blamed.instead).removeprefix('any ')}."
     return f"{sentence}; the {claim.noun} looks {blamed.instead}."
+
+
+def is_stop(reply: str) -> bool:
+    return reply.startswith((_NOT_SEEN, _DOES_NOT_FIT))
+
+
+def warning(blamed: Claim | None, photo_count: int) -> str:
+    """Opens a chat model's reply. The guard may be wrong, so it claims little."""
+    if blamed is None:
+        return f"{_DOES_NOT_FIT} {_photos(photo_count)}{_MAY_BE_A_GUESS}"
+    return f"I couldn't find {with_article(blamed.text, blamed.noun)} in {_photos(photo_count)}{_MAY_BE_A_GUESS}"
+
+
+def without_opening(reply: str) -> str:
+    """As the model wrote it."""
+    first, _, rest = reply.partition(PARAGRAPH)
+    return rest if rest and (first.endswith(_MAY_BE_A_GUESS) or first in RETAKE.values()) else reply
+
+
+def note(blamed: Claim | None, photo_count: int) -> str:
+    """Ends the user's turn, for the chat model to read."""
+    photos = _photos(photo_count)
+    if blamed is None:
+        return f"\n[Note from an automatic check: the question may not fit {photos}. If it does not, say so first.]"
+    thing = with_article(blamed.text, blamed.noun)
+    return f"\n[Note from an automatic check: is there {thing} in {photos}? If not, say so first.]"

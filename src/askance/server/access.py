@@ -2,30 +2,22 @@
 
 import hmac
 import ipaddress
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from askance.errors import AskanceError
+from askance.server.bodies import Body
+from askance.server.refusals import Refusal
 
-MAX_BODY_BYTES = 32_000_000
+KEY_HEADERS = ("authorization", "x-api-key", "api-key")  # where OpenAI's, Anthropic's and Azure's clients put a key
+PROXY_PREFIX = "/v1/"
 # Nothing private is behind these, and the page must load before it can ask for the key.
 _OPEN_PATHS = frozenset(("/", "/page.js", "/page.css", "/health"))
-
-
-class Refusal(AskanceError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-    def response(self) -> JSONResponse:
-        """In OpenAI's shape, so that its clients show the message."""
-        kind = "server_error" if self.status >= 500 else "invalid_request_error"
-        message = str(self).encode(errors="replace").decode()
-        body = {"error": {"message": message, "type": kind, "param": None, "code": None}}
-        return JSONResponse(body, self.status, {"Retry-After": "1"} if self.status == 429 else None)
 
 
 def is_loopback(host: str | None) -> bool:
@@ -36,60 +28,65 @@ def is_loopback(host: str | None) -> bool:
 
 
 def carries_key(value: str, key: str) -> bool:
-    return hmac.compare_digest(value.removeprefix("Bearer ").encode("latin-1"), key.encode())
+    scheme, _, token = value.partition(" ")
+    offered = token.strip() if scheme.lower() == "bearer" else value
+    return hmac.compare_digest(offered.encode("latin-1"), key.encode())
+
+
+def checked_origin(given: str) -> str:
+    """As a browser sends it. `null` and `*` would let any web site in."""
+    origin = given.strip().rstrip("/").lower()
+    scheme, _, host = origin.partition("://")
+    if not scheme or not host or set("/*?#") & set(host):
+        raise AskanceError(f"--allow-origin takes one origin, such as http://localhost:3000, not {given}.")
+    return origin
 
 
 class Access:
-    """Reads the whole body first, so that no handler can see more than the limit."""
-
-    def __init__(self, app: ASGIApp, key: str | None) -> None:
-        self.app, self.key = app, key
+    def __init__(self, app: ASGIApp, key: str | None, origins: Sequence[str]) -> None:
+        self._app = app
+        self._key = key
+        self._origins = origins
+        self._across_origins = CORSMiddleware(
+            self._serve, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
+        )
 
     def _admit(self, path: str, headers: Headers) -> None:
-        host, origin = headers.get("host", ""), headers.get("origin")
+        host = headers.get("host", "")
+        origin = headers.get("origin")
         try:
-            hostname, origin_host = urlsplit(f"//{host}").hostname, urlsplit(origin or f"//{host}").netloc
+            hostname = urlsplit(f"//{host}").hostname
+            same_site = not origin or urlsplit(origin).netloc.lower() == host.lower()
         except ValueError:
             raise Refusal(400, "The Host or Origin header is malformed.") from None
         # Without a key, another Host means that a web page has pointed its own name at this machine.
-        if not self.key and not is_loopback(hostname):
+        if not self._key and not is_loopback(hostname):
             raise Refusal(403, "Without an API key, this server answers only to localhost.")
-        if origin_host.lower() != host.lower():
-            raise Refusal(403, "Requests from other web sites are refused.")
-        offered = (headers.get(name, "") for name in ("x-askance-key", "authorization"))
-        if self.key and path not in _OPEN_PATHS and not any(carries_key(value, self.key) for value in offered):
+        if not same_site and origin not in self._origins:
+            raise Refusal(403, "Requests from other web sites are refused. --allow-origin admits one.")
+        offered = (headers.get(name, "") for name in ("x-askance-key", *KEY_HEADERS))
+        if self._key and path not in _OPEN_PATHS and not any(carries_key(value, self._key) for value in offered):
             raise Refusal(401, "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`.")
 
-    async def _body(self, headers: Headers, receive: Receive) -> bytes | None:
-        """None if the client went away."""
-        parts, length, more = [], 0, True
-        while more:
-            if max(length, int(headers.get("content-length", 0))) > MAX_BODY_BYTES:
-                break
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return None
-            parts.append(message.get("body", b""))
-            length, more = length + len(parts[-1]), message.get("more_body", False)
-        if more or length > MAX_BODY_BYTES:
-            raise Refusal(413, f"The request is larger than {MAX_BODY_BYTES // 10**6} MB.")
-        return b"".join(parts)
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            self._admit(scope["path"], Headers(scope=scope))
+            if scope["path"].startswith(PROXY_PREFIX):  # it streams what it cannot hold
+                await self._app(scope, receive, send)
+                return
+            with Body(scope, receive) as body:
+                await body.hold()
+                body.require_whole()
+                await self._app(scope, body.replay(), send)
+        except Refusal as refusal:
+            await refusal.response()(scope, receive, send)
+        except ClientDisconnect:
+            pass
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self.app(scope, receive, send)
-            return
-        try:
-            self._admit(scope["path"], Headers(scope=scope))
-            body = await self._body(Headers(scope=scope), receive)
-        except Refusal as refusal:
-            await refusal.response()(scope, receive, send)
-            return
-        if body is None:
-            return
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        await self.app(scope, replay, send)
+            await self._app(scope, receive, send)
+        elif Headers(scope=scope).get("origin") in self._origins:
+            await self._across_origins(scope, receive, send)
+        else:
+            await self._serve(scope, receive, send)

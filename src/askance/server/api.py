@@ -8,11 +8,15 @@ from pydantic import BaseModel, Field
 
 from askance.guard.results import Check, Status, Verdict
 from askance.inputs.photos import Photo
+from askance.library.library import DEFAULT_TOP
 from askance.questions.words import MAX_QUESTION_LENGTH
-from askance.server.access import Refusal
-from askance.server.chat import uploaded_photo
+from askance.server.refusals import Refusal
 from askance.server.service import Service
+from askance.server.uploads import uploaded_photo
 
+MAX_ANSWER_LENGTH = 200
+MAX_TOP = 48
+SHOWN_SIDE = 800  # pixels
 _IMAGE = "The photo's bytes in base64, or a data: URL"
 
 
@@ -26,8 +30,10 @@ class AskRequest(CheckRequest):
 
 
 class ExplainRequest(AskRequest):
-    answer: str | None = Field(None, max_length=200, description="The answer to explain; the model's own by default")
-    top: int = Field(3, ge=1, le=48)
+    answer: str | None = Field(
+        None, max_length=MAX_ANSWER_LENGTH, description="The answer to explain; the model's own by default"
+    )
+    top: int = Field(DEFAULT_TOP, ge=1, le=MAX_TOP)
 
 
 class PremiseOut(BaseModel):
@@ -73,13 +79,14 @@ def api_routes(service: Service) -> APIRouter:
     async def check(request: CheckRequest) -> Any:
         """Does the question apply to the photo?"""
         photos = [] if request.image is None else [uploaded_photo(request.image)]
-        return shown("check", await service.check(photos, request.question))
+        return shown("check", (await service.check(photos, request.question)).check)
 
     @routes.post("/ask", response_model=AskResponse)
     async def ask(request: AskRequest) -> Any:
         """Checks the question, then answers it."""
         photo = uploaded_photo(request.image)
-        return shown("ask", await service.ask(photo, request.question, await service.check([photo], request.question)))
+        checked = await service.check([photo], request.question)
+        return shown("ask", await service.ask(photo, request.question, checked.check))
 
     @routes.post("/explain", response_model=ExplainResponse)
     async def explain(request: ExplainRequest) -> Any:
@@ -94,7 +101,7 @@ def api_routes(service: Service) -> APIRouter:
         if service.library is not None and re.fullmatch("[0-9a-f]{32}", photo_id):
             for path in service.library.store.paths_of(photo_id):
                 if (found := Photo(path)).has_digest(photo_id):
-                    return Response(found.jpeg(800), media_type="image/jpeg")
+                    return Response(found.jpeg(SHOWN_SIDE), media_type="image/jpeg")
         raise Refusal(404, "The library has no such photo.")
 
     return routes
