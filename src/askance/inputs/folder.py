@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -17,6 +17,15 @@ from askance.errors import AskanceError
 from askance.inputs.walking import walk
 
 SPLITS = ("train", "val", "test")
+VALIDATES_ONE_IN = 12  # of val2014's photos; the rest are for testing
+# Readers find only these, and no output may replace one.
+PUBLIC_NAMES = """
+    splits.json *mscoco_*.json instances_*2014.json captions_*2014.json coco_*pope_*.json
+    image_data.json objects.json attributes.json relationships.json
+    applicabledatauniqueqi.json imagecaptions.json imagequestions.json
+    *_fpd.json attributes_t*.json train.json test.json
+    vl_checklist.jsonl sugarcrepe.jsonl visual_or_not.jsonl *v_or_n*.dat haloquest_false_premise.jsonl
+""".split()
 _COCO_NAME = re.compile(r"COCO_(?:train|val)2014_(\d{12})\.jpg$", re.IGNORECASE)
 
 
@@ -25,6 +34,12 @@ def coco_id(name: str) -> int:
     if not match:
         raise ValueError(f"{name!r} is not a COCO 2014 file name")
     return int(match[1])
+
+
+def _default_split(id_: int, path: Path) -> str:
+    if "train2014" in path.name:
+        return "train"
+    return "val" if id_ % VALIDATES_ONE_IN == 0 else "test"
 
 
 @dataclass(frozen=True)
@@ -36,13 +51,18 @@ class DataFile:
     def name(self) -> str:
         return PurePosixPath(self.member).name if self.member else self.path.name.removesuffix(".gz")
 
+    def matches(self, patterns: Sequence[str]) -> bool:
+        return any(fnmatchcase(self.name.lower(), pattern.lower()) for pattern in patterns)
+
     def text(self) -> str:
         if self.member:
             with zipfile.ZipFile(self.path) as archive:
                 data = archive.read(self.member)
         else:
             data = self.path.read_bytes()
-        return (gzip.decompress(data) if self.path.suffix == ".gz" else data).decode("utf-8-sig")
+        if self.path.suffix == ".gz":
+            data = gzip.decompress(data)
+        return data.decode("utf-8-sig")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -71,7 +91,6 @@ class DataFolder:
             raise AskanceError(f"{root} is not a folder.")
         self.photos: dict[int, Path] = {}
         self.skipped: dict[str, int] = {}
-        self.used: set[Path] = set()  # the files that readers have asked for so far
         self._files: list[DataFile] = []
         paths = (Path(entry.path) for entry in walk(self.root.absolute(), problems=[]))
         for path in sorted(paths, key=lambda path: (path.parts[:-1], path.name)):
@@ -90,13 +109,21 @@ class DataFolder:
         else:
             self._files.append(DataFile(path))
 
+    @cached_property
+    def _public(self) -> list[DataFile]:
+        return [file for file in self._files if file.matches(PUBLIC_NAMES)]
+
+    def public_files(self) -> list[Path]:
+        """The files that a reader might open, apart from photos."""
+        return [file.path for file in self._public]
+
     def find(self, *patterns: str) -> list[DataFile]:
         """A file that is there both zipped and unzipped counts once."""
         found: dict[str, DataFile] = {}
-        for file in sorted(self._files, key=lambda file: file.member is not None):
-            if any(fnmatchcase(file.name.lower(), pattern.lower()) for pattern in patterns):
+        unzipped_first = sorted(self._public, key=lambda file: file.member is not None)
+        for file in unzipped_first:
+            if file.matches(patterns):
                 found.setdefault(file.name, file)
-        self.used.update(file.path for file in found.values())
         return [found[name] for name in sorted(found)]
 
     @cached_property
@@ -105,10 +132,7 @@ class DataFolder:
         for file in self.find("splits.json"):
             with file.json() as listed:
                 return {id_: name for name in SPLITS for id_ in listed[name] if id_ in self.photos}
-        return {
-            id_: "train" if "train2014" in path.name else "val" if id_ % 12 == 0 else "test"
-            for id_, path in self.photos.items()
-        }
+        return {id_: _default_split(id_, path) for id_, path in self.photos.items()}
 
     def present(self, name: str, rows: list[Any]) -> list[Any]:
         """The rows whose photo is here. `skipped` keeps count of the others."""
@@ -119,4 +143,5 @@ class DataFolder:
     def fingerprint(self) -> str:
         """Changes when a file is added, removed or resized."""
         files = [(file.name, file.path.stat().st_size) for file in self._files if file.path.suffix != ".md"]
-        return f"{zlib.crc32(repr((files, sorted(self.photos))).encode()):08x}"
+        listing = repr((files, sorted(self.photos)))
+        return f"{zlib.crc32(listing.encode()):08x}"
