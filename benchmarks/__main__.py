@@ -8,7 +8,7 @@ from pathlib import Path
 
 BENCHMARKS = {
     "everyday": ("check", "ask", "index", "explain", "start", "bulk"),
-    "serving": ("throughput", "delay", "soak"),
+    "serving": ("throughput", "delay", "steady", "flood", "soak"),
     "research": ("neuralcx", "full_epoch", "mining", "streaming", "relnets", "commands"),
     "neighbours": ("million",),
     "quality": ("accuracy", "existence", "corrections"),

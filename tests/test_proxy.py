@@ -98,6 +98,15 @@ def test_a_body_past_the_limit_streams_through_unchecked(proxy, urls, monkeypatc
     until(lambda: bodies.Body.held_by_all == 0)
 
 
+def test_a_slow_reply_holds_none_of_the_requests_memory(proxy, urls):
+    def script(request):
+        until(lambda: bodies.Body.held_by_all == 0)
+        answer(request)
+
+    proxy.script = script
+    assert CHAT.ask(proxy.front, [CHAT.user(DOG, urls["coffee"])], False)[0].endswith("It is brown.")
+
+
 @each_protocol
 @pytest.mark.parametrize("length_declared", [True, False], ids=["broken", "closed early"])
 def test_a_stream_cut_short_ends_in_the_protocols_error(proxy, protocol, length_declared):

@@ -25,6 +25,7 @@ class Body:
         self._declared = int(Headers(scope=scope).get("content-length", 0))
         self._share = 0
         self._ended = asyncio.Event()
+        self._needed_for = {"checking", "sending"}
         self.held = b""
         self.overflow: Literal["large-request", "busy"] | None = None  # why it is not held whole
 
@@ -32,7 +33,18 @@ class Body:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._release()
+
+    def _release(self) -> None:
         Body.held_by_all -= self._share
+        self._share = 0
+        self.held = b""
+
+    def done_with(self, use: Literal["checking", "sending"]) -> None:
+        """A model may take minutes to reply, so the memory goes back as soon as neither use needs it."""
+        self._needed_for.discard(use)
+        if not self._needed_for:
+            self._release()
 
     async def _next_part(self) -> bytes:
         message = await self._receive()
@@ -64,6 +76,7 @@ class Body:
     async def parts(self) -> AsyncIterator[bytes]:
         """What is held, then the rest as it arrives."""
         yield self.held
+        self.done_with("sending")
         while not self._ended.is_set():
             yield await self._next_part()
 

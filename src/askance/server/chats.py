@@ -24,19 +24,19 @@ def _things(text: str) -> set[str]:
 class Chat:
     def __init__(self, protocol: ChatProtocol, body: Body) -> None:
         self.protocol = protocol
-        self.content = body.held  # what goes upstream, unless a note is added
         self.request: Json = {}
         self.turn = Turn(unchecked=body.overflow or "unreadable-request")
         self.wants_prose = False
         if not body.overflow:
             with suppress(*MALFORMED):
-                self._read(json.loads(body.held))
+                self._read(body)
 
-    def _read(self, request: Json) -> None:
+    def _read(self, body: Body) -> None:
+        request = json.loads(body.held)
         turn = read_turn(self.protocol.messages(request))
         self.wants_prose = not self.protocol.forces_format(request)
         if restored := self.protocol.restored(request):
-            self.content = json.dumps(restored).encode()
+            body.held = json.dumps(restored).encode()
         self.request = restored or request
         self.turn = turn
 

@@ -1,6 +1,5 @@
 """`/v1`: the guard in front of a chat endpoint, or of the local answerer."""
 
-from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import cast, get_args
 
@@ -16,6 +15,7 @@ from askance.server.decisions import DecisionLog
 from askance.server.judging import Judgement, judge
 from askance.server.options import Mode
 from askance.server.protocols import protocol_at
+from askance.server.protocols.base import ChatProtocol
 from askance.server.refusals import Refusal, refusal_for
 from askance.server.relay import Relay
 from askance.server.service import Service
@@ -56,9 +56,11 @@ class Proxy:
         applied = {"x-askance-mode": mode} if judgement.doubted else {}
         return judgement, mode, Relay(send, judgement.headers() | applied)
 
-    async def _forward_chat(self, upstream: Upstream, request: Request, chat: Chat, body: Body, send: Send) -> None:
+    async def _forward_chat(
+        self, upstream: Upstream, request: Request, protocol: ChatProtocol, body: Body, send: Send
+    ) -> None:
+        chat = Chat(protocol, body)
         mode = chat.mode_for(self._wanted_mode(request))
-        content: bytes | AsyncIterator[bytes] = body.parts() if body.overflow else chat.content
         judged = None
         if mode in ("stop", "hint"):  # only these need the verdict before the call
             judged = judgement, mode, relay = await self._judge(chat, mode, send)
@@ -66,13 +68,17 @@ class Proxy:
                 await relay.own(chat.own_reply(judgement.check.message))
                 return
             if judgement.doubted and mode == "hint":
-                content = chat.with_note(judgement)
-        async with upstream.calling(request, content) as call:
+                body.held = chat.with_note(judgement)
+        async with upstream.calling(request, body) as call:
             judgement, mode, relay = judged or await self._judge(chat, mode, send)
-            await relay.pass_on(await call, chat.protocol, chat.opening(judgement, mode))
+            opening = chat.opening(judgement, mode)
+            del chat, judgement, judged  # they hold the photos
+            body.done_with("checking")
+            await relay.pass_on(await call, protocol, opening)
 
     async def _forward_other(self, upstream: Upstream, request: Request, body: Body, send: Send) -> None:
-        async with upstream.calling(request, body.parts() if body.overflow else body.held) as call:
+        body.done_with("checking")
+        async with upstream.calling(request, body) as call:
             await Relay(send, Judgement("unchecked", "other-route").headers()).pass_on(await call)
 
     async def _local_text(self, chat: Chat, judgement: Judgement, mode: Mode) -> str:
@@ -107,7 +113,7 @@ class Proxy:
         protocol = protocol_at(request.scope["path"]) if request.method == "POST" else None
         try:
             if self._upstream and protocol:
-                await self._forward_chat(self._upstream, request, Chat(protocol, body), body, send)
+                await self._forward_chat(self._upstream, request, protocol, body, send)
             elif self._upstream:
                 await self._forward_other(self._upstream, request, body, send)
             elif protocol:

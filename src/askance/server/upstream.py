@@ -10,6 +10,7 @@ from starlette.requests import Request
 
 from askance.errors import AskanceError
 from askance.server.access import KEY_HEADERS, carries_key
+from askance.server.bodies import Body
 from askance.server.refusals import Refusal
 
 TIMEOUT = httpx.Timeout(600, connect=10)  # seconds; as long as the official clients wait
@@ -72,19 +73,17 @@ class Upstream:
             return Refusal(502, f"The upstream endpoint did not answer ({type(error).__name__}).")
 
     @asynccontextmanager
-    async def calling(
-        self, request: Request, content: bytes | AsyncIterator[bytes]
-    ) -> AsyncIterator["asyncio.Task[httpx.Response | Refusal]"]:
+    async def calling(self, request: Request, body: Body) -> AsyncIterator["asyncio.Task[httpx.Response | Refusal]"]:
         """Starts the call at once. Leaving the block cancels it, or closes its reply."""
         headers = self._headers(request)
-        if isinstance(content, bytes):
-            headers.pop("content-length", None)
+        if body.held and not body.overflow:
+            headers["content-length"] = str(len(body.held))
         # Built here, not by the client, which would add cookies from other callers' replies.
         sent = httpx.Request(
             request.method,
             self._address(request),
             headers=headers,
-            content=content,
+            content=body.parts() if body.held or body.overflow else None,
             extensions={"timeout": TIMEOUT.as_dict()},
         )
         call = asyncio.create_task(self._send(sent))
