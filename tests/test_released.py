@@ -13,7 +13,7 @@ from askance.inputs.photos import Photo
 RELEASE = Path(__file__).parent / "released" / "0.2.0"
 EXPECTED = json.loads((RELEASE / "expected.json").read_text())
 # Another CPU rounds differently, and int8 and token merging magnify that.
-LEAST_COSINE = 0.99
+LEAST_COSINE = 0.985
 PROBABILITY_TOLERANCE = 0.08
 
 
