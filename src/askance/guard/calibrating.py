@@ -1,15 +1,17 @@
 """Fits the guard's threshold to a user's own fair questions."""
 
 import math
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from askance.errors import AskanceError
 from askance.guard.budget import DEFAULT_BUDGET, Calibration
+from askance.guard.decision import pooled
 from askance.guard.guard import Guard
+from askance.inputs.fair_questions import FairQuestion, read_fair_questions
 from askance.inputs.photos import Photo
 from askance.inputs.progress import in_batches
-from askance.inputs.tables import Row, read_rows
 
 BATCH = 48
 
@@ -20,15 +22,17 @@ class Calibrated(NamedTuple):
     stopped_after: float
 
 
-def _is_fair(row: Row) -> bool:
-    return str(row.get("relevant")).strip().lower() not in ("false", "0", "no")
+def questions_needed(budget: float) -> int:
+    return math.ceil(1 / budget) if budget else 1
 
 
-def _margins(guard: Guard, rows: list[Row], photos: Path) -> list[float]:
+def _margins(guard: Guard, rows: list[FairQuestion], photos: Path) -> list[float]:
     margins = []
     for batch in in_batches("Checking", rows, BATCH):
-        pairs = [(Photo(photos / row.get("image").strip()), row.get("question")) for row in batch]
-        for evidence in guard.examine(pairs):
+        pairs = [(Photo(photos / image), row.question) for row in batch for image in row.images]
+        examined = iter(guard.examine(pairs))
+        for row in batch:
+            evidence = pooled(list(islice(examined, len(row.images))))  # as the proxy judges several photos
             if evidence.error:
                 raise evidence.error
             margins.append(evidence.margin)
@@ -40,15 +44,12 @@ def _share_below(threshold: float, margins: list[float]) -> float:
 
 
 def calibrate_on_table(guard: Guard, table: Path, photos: Path, budget: float | None) -> Calibrated:
-    """Rows marked not `relevant` are left out."""
     budget = DEFAULT_BUDGET if budget is None else budget
     old_threshold = guard.calibration.threshold(budget)
-    rows = [row for row in read_rows(table) if _is_fair(row)]
-    needed = math.ceil(1 / budget) if budget else 1
+    rows = read_fair_questions(table)
+    needed = questions_needed(budget)
     if len(rows) < needed:
         raise AskanceError(f"A budget of {budget} needs at least {needed} fair questions, and {table} has {len(rows)}.")
-    if faulty := next((row for row in rows if row.problem or not isinstance(row.get("image"), str)), None):
-        raise AskanceError(faulty.problem or f"Every row of {table} needs an image.")
     margins = _margins(guard, rows, photos)
     calibration = Calibration.fit(margins, budget)
     return Calibrated(calibration, _share_below(old_threshold, margins), _share_below(calibration.threshold(), margins))
