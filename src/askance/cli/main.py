@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from askance.cli import everyday, research
+from askance.cli import everyday, research, review
 from askance.cli.printing import printable
 from askance.errors import AskanceError
 
@@ -24,6 +24,7 @@ app.command()(everyday.ask)
 app.command()(everyday.index)
 app.command()(everyday.explain)
 app.command()(everyday.serve)
+app.command()(review.review)
 app.command()(everyday.calibrate)
 app.command()(everyday.demo)
 app.command()(research.audit)
