@@ -360,6 +360,7 @@ def test_a_long_log_is_sampled_without_regard_to_verdict_age_or_repeats(run, tmp
         ("image,question,fair\na,One?,yes\na,Two?", "fair is empty in 1 of its rows, first beside 'Two"),
         ("image,question,doubted\na,One?,yes", "not fully reviewed"),
         ("image,question,fair\na,One?,FALSCH", "'FALSCH' under fair"),
+        ("fair,image,question\nTotal,,", "'Total' under fair, beside an empty question"),
     ],
 )
 def test_which_rows_calibrate_takes_as_fair(text, expected, tmp_path):

@@ -46,7 +46,8 @@ def _is_unmarked(row: Row) -> bool:
 
 
 def _about(row: Row) -> str:
-    return repr(str(row.get("question"))[:QUOTED_LENGTH])
+    question = row.get("question")
+    return "an empty question" if question is None else repr(str(question)[:QUOTED_LENGTH])
 
 
 def _is_fair(row: Row, table: Path) -> bool:
