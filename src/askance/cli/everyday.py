@@ -173,7 +173,7 @@ def index(
 
 
 def calibrate(
-    source: Annotated[Path, Option("--input", help="A table of your own fair questions: image and question.")],
+    source: Annotated[Path, Option("--input", help="Your own questions: image, question and, if some are not, fair.")],
     output: Annotated[Path, Option(help="The file to write, for --guard.")],
     photos: o.Photos = None,
     budget: o.Budget = None,
