@@ -9,6 +9,7 @@ import numpy as np
 from askance.errors import PhotoError
 from askance.guard import heads
 from askance.guard.legibility import PhotoProblem, find_problem
+from askance.guard.retake import RetakeHead
 from askance.guard.weights import GuardWeights
 from askance.inputs.photos import Photo
 from askance.models.encoders import DEFAULT_ENCODER, Gallery
@@ -51,20 +52,22 @@ class FeatureCache:
     def __init__(self, weights: GuardWeights, device: str | None, on_disk: bool) -> None:
         self._weights = weights
         self._encoder = Siglip(device)
+        self._retake = RetakeHead()
         self._cache = Cache("guard", PHOTOS_IN_MEMORY, on_disk)
         self._on_disk = on_disk
 
     def _compute(self, photo: Photo) -> Arrays:
         encoded = self._encoder.encode_photo(photo)
         looks_drawn = drawn_score(self._weights, encoded.vector) > self._weights.config["drawn"]
+        problem = self._retake.true_reason(find_problem(encoded.pixels, looks_drawn), photo, encoded)
         return heads.project(self._weights.tensors, encoded.vector, encoded.tokens)._asdict() | {
             "regions": encoded.regions,
-            "problem": np.array([_PROBLEMS.index(find_problem(encoded.pixels, looks_drawn))]),
+            "problem": np.array([_PROBLEMS.index(problem)]),
             "thumbnail": np.frombuffer(encoded.thumbnail, np.uint8),
         }
 
     def of(self, photo: Photo) -> PhotoFeatures:
-        key = cache_key(self._weights.version, self._encoder.version, photo.digest)
+        key = cache_key(self._weights.version, self._retake.version, self._encoder.version, photo.digest)
         stored = self._cache.fetch(key, lambda: self._compute(photo))
         projected = heads.Projected(stored["vector"], stored["scene"], stored["keys"])
         problem = _PROBLEMS[stored["problem"][0]]

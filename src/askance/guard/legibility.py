@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-PhotoProblem = Literal["dark", "blurred", "not a photo"]
+PhotoProblem = Literal["dark", "blurred", "not a photo", "night", "plain"]
 
 DARK = 70  # the brightest hundredth of the pixels stays below this level
 BLURRED = 0.3  # finest detail, as a share of the detail one step coarser
@@ -24,12 +24,12 @@ def _sharpness(grey: np.ndarray) -> float:
     return min(max(_detail(rows, 1) - ROUNDING_NOISE, 0) / (_detail(rows, 2) + 1e-3) for rows in (grey, grey.T))
 
 
-def _flatness(grey: np.ndarray) -> float:
+def flatness(grey: np.ndarray) -> float:
     return float(((grey[1:, 1:] == grey[:-1, 1:]) & (grey[1:, 1:] == grey[1:, :-1])).mean())
 
 
 def find_problem(pixels: np.ndarray, looks_drawn: bool) -> PhotoProblem | None:
-    """Of pixels (224, 224, 3)."""
+    """Of pixels (224, 224, 3). Its "dark" and "blurred" are only how the image looks: `RetakeHead` says why."""
     grey = pixels @ LUMA
     darkest, brightest = np.percentile(grey[::2, ::2], [1, 99])
     if brightest < DARK:
@@ -37,4 +37,4 @@ def find_problem(pixels: np.ndarray, looks_drawn: bool) -> PhotoProblem | None:
     contrast = max(brightest - darkest, _detail(grey, 2))
     if contrast < BLANK or _sharpness(grey) < BLURRED:
         return "blurred"
-    return "not a photo" if looks_drawn or _flatness(grey) > FLAT else None
+    return "not a photo" if looks_drawn or flatness(grey) > FLAT else None

@@ -12,6 +12,8 @@ _CANNOT_CHECK = {
     "dark": "This photo is too dark to check, so please retake it with more light.",
     "blurred": "This photo is too blurred to check, so please hold the camera still and retake it.",
     "not a photo": "This looks like a screenshot, document or drawing, which I can't check.",
+    "night": "This looks like a night scene, which I can't check.",
+    "plain": "This image has too little detail for me to check.",
 }
 # Advice that opens a chat model's reply.
 RETAKE = {
