@@ -12,6 +12,7 @@ BENCHMARKS = {
     "research": ("neuralcx", "full_epoch", "mining", "streaming", "relnets", "commands"),
     "neighbours": ("million",),
     "quality": ("accuracy", "existence", "corrections"),
+    "retake": ("retake",),
 }
 HOMES = {name: module for module, names in BENCHMARKS.items() for name in names}
 

@@ -24,8 +24,8 @@ from askance.guard.weights import GuardWeights
 from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
 from askance.models.siglip import SIDE
-from scripts import retake as made
-from scripts.retake import Studio, Template, as_image
+from scripts.retake import camera, scenes
+from scripts.retake.studio import Studio, Template, as_image, studio
 
 SEED = 1
 EACH = 25  # images from a template
@@ -151,33 +151,33 @@ def blurred_label(s: Studio) -> bytes:
     draw.text((20, 130), "\n".join(s.words(7) for _ in range(5)), "black", font_size=26)
     for x in s.rng.integers(380, 570, 35).tolist():
         draw.line((x, 310, x, 385), "black", 2)
-    return s.shot(made.smeared(s, made.laid_down(s, label), shaken=s.chance()))
+    return s.shot(camera.smeared(s, camera.laid_down(s, label), shaken=s.chance()))
 
 
 GROUPS: dict[str, tuple[Template, ...]] = {
     "drawings": (chart, stick_figure, chalk_sums, airbrushed_flower, enlarged_smiley),
     "night skies": (deep_field, real_moon, falling_fireworks),
     "good photos with little in them (its own templates)": (
-        made.lit_scene,
-        made.open_sky,
-        made.fog,
-        made.shallow_focus,
+        scenes.lit_scene,
+        scenes.open_sky,
+        scenes.fog,
+        scenes.shallow_focus,
     ),
     "dark photos": (
-        made.dark_photo,
-        made.dark_shaken_photo,
-        made.dark_page,
-        made.dark_room_with_lights,
-        made.covered_lens,
+        camera.dark_photo,
+        camera.dark_shaken_photo,
+        camera.dark_page,
+        camera.dark_room_with_lights,
+        camera.covered_lens,
     ),
-    "blurred photos": (made.defocused_photo, made.shaken_photo, made.blurred_page, blurred_label),
+    "blurred photos": (camera.defocused_photo, camera.shaken_photo, camera.blurred_page, blurred_label),
 }
 
 
 def cases(folder: DataFolder) -> Iterator[tuple[str, str, Path | bytes]]:
     """Each image, after its group and its template."""
     ids = [id_ for id_ in sorted(folder.split) if folder.split[id_] == "test"]
-    s = made.studio(folder, ids, SEED)
+    s = studio(folder, ids, SEED)
     yield from (("screenshots", name, image) for name, image in screenshots(s))
     for group, templates in GROUPS.items():
         yield from ((group, template.__name__, template(s)) for template in templates for _ in range(EACH))

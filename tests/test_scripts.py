@@ -11,11 +11,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from PIL import Image, ImageDraw, ImageEnhance
 from tiny_data import COLOURS, SPLITS, THINGS, name_of, thing_of
 
 from askance.guard import heads
 from askance.guard.features import FeatureCache
 from askance.guard.guard import Guard
+from askance.guard.retake import RetakeHead
 from askance.guard.verifier import Verifier
 from askance.guard.weights import GuardWeights
 from askance.inputs.files import WEIGHTS
@@ -23,11 +25,13 @@ from askance.inputs.photos import Photo
 from askance.inputs.vqa import VqaQuestion
 from askance.learning.checkpoints import load_checkpoint
 from askance.models.minilm import minilm
+from askance.models.siglip import Siglip
 from askance.questions import tagger, visual
 from askance.questions.premises import Claim
 from scripts.guard import encode, labels, match, modifiers, objects, vocabulary
 from scripts.guard import train as train_guard
 from scripts.guard import visual as train_visual
+from scripts.retake import train as train_retake
 from scripts.tagger import sentences
 from scripts.tagger import train as train_tagger
 
@@ -285,3 +289,17 @@ def test_the_calibrated_guard_stops_false_premises_and_passes_true_ones(toy_data
         fair, unfair = guard.check(toy_data / "val2014" / name_of(id_), questions)
         assert (fair.verdict, unfair.verdict) == ("ok", "false_premise")
         assert fair.relevance > 0.5 > unfair.relevance
+
+
+def test_the_retake_head_learns_to_tell_a_dark_photo_from_a_dark_screen(data, photos, tmp_path, monkeypatch):
+    data = shutil.copytree(data, tmp_path / "data")
+    night = {"annotations": [{"image_id": SPLITS["train"][0], "caption": "A cat at night"}]}
+    (data / "captions_val2014.json").write_text(json.dumps(night))
+    monkeypatch.setattr(train_retake, "CASES", {one: (why, 2) for one, (why, _) in train_retake.CASES.items()})
+    train_retake.main(data, output=tmp_path)
+    head = RetakeHead(tmp_path / "retake.safetensors")
+    screen = Image.new("RGB", (800, 600))
+    ImageDraw.Draw(screen).text((10, 10), "$ make all", "lime", font_size=14)
+    dark = ImageEnhance.Brightness(Image.open(photos / "rocket.jpg")).enhance(0.15)
+    reasons = [head.true_reason("dark", photo, Siglip().encode_photo(photo)) for photo in map(Photo, (dark, screen))]
+    assert reasons == ["dark", "not a photo"]

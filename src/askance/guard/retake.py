@@ -62,7 +62,7 @@ def head_inputs(encoded: EncodedPhoto) -> np.ndarray:
 
 
 class RetakeHead:
-    """One linear layer, made by scripts/retake.py. It changes why an image is not judged, never whether."""
+    """One linear layer, made by scripts/retake. It changes why an image is not judged, never whether."""
 
     def __init__(self, path: Path = RETAKE_WEIGHTS) -> None:
         self._tensors, _ = load_checkpoint(path, "retake")

@@ -1,0 +1,1 @@
+"""Makes the head that says why an image looks dark or blurred."""
