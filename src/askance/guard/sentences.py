@@ -63,9 +63,13 @@ def without_opening(reply: str) -> str:
 
 
 def note(blamed: Claim | None, photo_count: int) -> str:
-    """Ends the user's turn, for the chat model to read."""
+    """Ends the user's turn, for the chat model to read. Run the `hints` benchmark after any change to it."""
     photos = _photos(photo_count)
     if blamed is None:
         return f"\n[Note from an automatic check: the question may not fit {photos}. If it does not, say so first.]"
     thing = with_article(blamed.text, blamed.noun)
-    return f"\n[Note from an automatic check: is there {thing} in {photos}? If not, say so first.]"
+    # Without the brackets, a small model denies most fair questions too.
+    doubt = f"[An automatic check found no {blamed.text}, but it can be wrong.]"
+    # It gets a sentence to say, because it meets "Is there a dog?" with a bare yes or no.
+    correction = f"No {blamed.text} is visible in {photos}."
+    return f'\n{doubt}\nAnswer the question if you can see {thing}, or else say "{correction}"'
