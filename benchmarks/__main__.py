@@ -12,6 +12,7 @@ BENCHMARKS = {
     "research": ("neuralcx", "full_epoch", "mining", "streaming", "relnets", "commands"),
     "neighbours": ("million",),
     "quality": ("accuracy", "existence", "corrections"),
+    "hints": ("hints",),
     "retake": ("retake",),
 }
 HOMES = {name: module for module, names in BENCHMARKS.items() for name in names}
@@ -28,7 +29,7 @@ if len(options.names) != 1:
         subprocess.run([sys.executable, "-m", "benchmarks", "--data", options.data, name], check=True)
 else:
     (name,) = options.names
-    if HOMES[name] != "quality":
+    if HOMES[name] not in ("quality", "hints"):
         os.environ["ASKANCE_NO_CACHE"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
         getattr(import_module(f"benchmarks.{HOMES[name]}"), name)(options.data.absolute(), Path(scratch))

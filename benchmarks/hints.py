@@ -29,10 +29,10 @@ from askance.questions.lexicon import singular
 from askance.questions.words import plain
 from askance.runtime.hub import HubModel
 from askance.server.uploads import uploaded_photo
-from benchmarks.serving import CHAT
 from benchmarks.timing import server
 
 MODEL = HubModel("HuggingFaceTB/SmolVLM-500M-Instruct")
+CHAT = "/v1/chat/completions"
 SPLIT = "test"  # the wording was chosen on the validation photos
 FALSE_ROWS = 80
 FAIR_ROWS = 50

@@ -1,7 +1,7 @@
 """Everything that the guard says."""
 
 from askance.guard.evidence import Evidence, Finding
-from askance.questions.lexicon import with_article
+from askance.questions.lexicon import ALWAYS_PLURAL, with_article
 from askance.questions.premises import Claim
 
 FINE = "I found nothing wrong with this question."
@@ -68,10 +68,11 @@ def note(blamed: Claim | None, photo_count: int) -> str:
     """Ends the user's turn, for the chat model to read. Run the `hints` benchmark after any change to it."""
     photos = _photos(photo_count)
     if blamed is None:
-        return f"\n[Note from an automatic check: the question may not fit {photos}. If it does not, say so first.]"
+        return f"\n(An automatic check found that the question may not fit {photos}. If it does not, say so first.)"
     thing = with_article(blamed.text, blamed.noun)
-    # Without the brackets, a small model denies most fair questions too.
-    doubt = f"[An automatic check found no {blamed.text}, but it can be wrong.]"
+    # Without the parentheses, a small model denies most fair questions too.
+    doubt = f"(An automatic check found no {blamed.text}, but it can be wrong.)"
     # It gets a sentence to say, because it meets "Is there a dog?" with a bare yes or no.
-    correction = f"No {blamed.text} is visible in {photos}."
+    verb = "are" if blamed.noun.rpartition(" ")[2] in ALWAYS_PLURAL else "is"
+    correction = f"No {blamed.text} {verb} visible in {photos}."
     return f'\n{doubt}\nAnswer the question if you can see {thing}, or else say "{correction}"'
