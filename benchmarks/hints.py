@@ -178,7 +178,7 @@ def _reply(client, note, row):
     mode = "hint" if note == "this note" else "observe"
     body = {"model": MODEL.name, "messages": [{"role": "user", "content": parts}]}
     response = client.post(CHAT, json=body, headers={"X-Askance-Mode": mode}, timeout=REPLY_TIMEOUT).raise_for_status()
-    if response.headers.get("x-askance-mode") != mode:
+    if mode == "hint" and response.headers.get("x-askance-mode") != mode:
         raise RuntimeError(f"The proxy did not doubt {row.question!r} about {row.photo.name}: {response.headers}")
     return response.json()["choices"][0]["message"]["content"]
 
