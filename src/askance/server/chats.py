@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+from pydantic_core import from_json
 from starlette.responses import Response
 
 from askance.guard import sentences
@@ -32,7 +33,7 @@ class Chat:
                 self._read(body)
 
     def _read(self, body: Body) -> None:
-        request = json.loads(body.held)
+        request = from_json(body.held, cache_strings=False)  # several times as fast as `json` on a photo
         turn = read_turn(self.protocol.messages(request))
         self.wants_prose = not self.protocol.forces_format(request)
         if restored := self.protocol.restored(request):
