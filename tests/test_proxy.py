@@ -70,6 +70,15 @@ def test_requests_that_it_cannot_read_and_errors_are_unchanged(proxy, protocol):
         assert reply.headers["x-askance-verdict"] == "unchecked"
 
 
+@each_protocol
+@pytest.mark.parametrize("encoding, user", [("utf-8-sig", "a user"), ("utf-8", "half an emoji: \ud83d")], ids=ascii)
+def test_a_byte_order_mark_or_half_an_emoji_elsewhere_does_not_stop_the_check(proxy, urls, protocol, encoding, user):
+    body = json.dumps(protocol.body([protocol.user(DOG, urls["coffee"])], user=user)).encode(encoding)
+    reply = httpx.post(proxy.front + protocol.path, content=body)
+    assert reply.headers["x-askance-verdict"] == "false_premise"
+    assert proxy.requests[0].body == body
+
+
 @pytest.mark.parametrize("method", ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "HEAD"])
 def test_every_method_is_forwarded(proxy, method):
     proxy.script = lambda request: request.reply(201, b"" if method == "HEAD" else b"made")

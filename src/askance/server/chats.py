@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 
-from pydantic_core import from_json
 from starlette.responses import Response
 
 from askance.guard import sentences
@@ -33,7 +32,7 @@ class Chat:
                 self._read(body)
 
     def _read(self, body: Body) -> None:
-        request = from_json(body.held, cache_strings=False)  # several times as fast as `json` on a photo
+        request = json.loads(body.held)
         turn = read_turn(self.protocol.messages(request))
         self.wants_prose = not self.protocol.forces_format(request)
         if restored := self.protocol.restored(request):
