@@ -9,10 +9,13 @@ from askance.guard.results import DECIMALS, Check, Premise, Status
 from askance.learning.odds import sigmoid
 
 
+def _absent(false: Sequence[Finding]) -> set[str]:
+    return {finding.claim.noun for finding in false if finding.claim.order == 1}
+
+
 def _status(finding: Finding, false: Sequence[Finding]) -> Status:
     """Where there is no dog, there is no black dog either."""
-    absent = {one.claim.noun for one in false if one.claim.order == 1}
-    if finding in false or absent & {finding.claim.noun, finding.claim.other}:
+    if finding in false or _absent(false) & {finding.claim.noun, finding.claim.other}:
         return "false"
     return "holds" if finding.holds else "unsure"
 
@@ -25,7 +28,7 @@ def _premise(finding: Finding, false: Sequence[Finding]) -> Premise:
 
 def _simplest(false: Sequence[Finding]) -> Finding | None:
     """The dog, rather than its collar or its colour."""
-    absent = {finding.claim.noun for finding in false if finding.claim.order == 1}
+    absent = _absent(false)
     return min(false, key=lambda one: (one.claim.order, one.claim.owner in absent, one.margin), default=None)
 
 

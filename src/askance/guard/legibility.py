@@ -14,9 +14,14 @@ ROUNDING_NOISE = 0.7  # the detail that rounding to 8 bits leaves in a smooth im
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
+def edges(grey: np.ndarray, step: int) -> np.ndarray:
+    """The size of the second difference between rows `step` apart."""
+    return np.abs(grey[2 * step :] + grey[: -2 * step] - 2 * grey[step:-step])
+
+
 def _detail(grey: np.ndarray, step: int) -> float:
-    """The root mean square of the second difference between rows `step` apart."""
-    return float(np.square(grey[2 * step :] + grey[: -2 * step] - 2 * grey[step:-step]).mean()) ** 0.5
+    """The edges' root mean square."""
+    return float(np.square(edges(grey, step)).mean()) ** 0.5
 
 
 def _sharpness(grey: np.ndarray) -> float:

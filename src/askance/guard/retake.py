@@ -1,14 +1,13 @@
 """Tells a spoilt camera photo, which is worth retaking, from an image that is meant to be dark or soft."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
 
-from askance.guard.legibility import LUMA, PhotoProblem, flatness
+from askance.guard.legibility import LUMA, PhotoProblem, edges, flatness
 from askance.inputs.files import WEIGHTS
 from askance.inputs.photos import Photo
-from askance.learning.checkpoints import load_checkpoint
+from askance.learning.checkpoints import checkpoint_version, load_checkpoint
 from askance.models.siglip import SIDE, EncodedPhoto
 
 RETAKE_WEIGHTS = WEIGHTS / "retake.safetensors"
@@ -28,16 +27,12 @@ def _peak(values: np.ndarray, count: int) -> float:
     return float(np.partition(values, -count, axis=None)[-count:].mean())
 
 
-def _edges(grey: np.ndarray, step: int) -> np.ndarray:
-    return np.abs(grey[2 * step :] + grey[: -2 * step] - 2 * grey[step:-step])
-
-
 def measurements(pixels: np.ndarray) -> np.ndarray:
     """Of pixels (224, 224, 3). Peaks matter most: stars and thin lines are bright and sharp, but lost in a mean."""
     grey = pixels @ LUMA
     # Each holds both directions, since a shaken camera blurs only one.
     fine, middling, coarse = np.array(
-        [[_peak(_edges(rows, step), EDGE_PIXELS) for rows in (grey, grey.T)] for step in EDGE_STEPS]
+        [[_peak(edges(rows, step), EDGE_PIXELS) for rows in (grey, grey.T)] for step in EDGE_STEPS]
     )
     contrast = _peak(np.abs(grey - np.median(grey)), BRIGHTEST_PIXELS)
     commonest_share = np.bincount(grey.round().astype(int).ravel()).max() / grey.size
@@ -51,8 +46,8 @@ def measurements(pixels: np.ndarray) -> np.ndarray:
             *np.log1p(np.sort(fine)),
             min(fine / (middling + FAINT_EDGE)),
             min(fine / (coarse + FAINT_EDGE)),
-            np.log(_edges(grey, EDGE_STEPS[0]).mean() + FAINT_TEXTURE),
-            np.log(_edges(grey, EDGE_STEPS[-1]).mean() + FAINT_TEXTURE),
+            np.log(edges(grey, EDGE_STEPS[0]).mean() + FAINT_TEXTURE),
+            np.log(edges(grey, EDGE_STEPS[-1]).mean() + FAINT_TEXTURE),
         ]
     )
 
@@ -66,7 +61,7 @@ class RetakeHead:
 
     def __init__(self, path: Path = RETAKE_WEIGHTS) -> None:
         self._tensors, _ = load_checkpoint(path, "retake")
-        self.version = f"{zlib.crc32(path.read_bytes()):08x}"
+        self.version = checkpoint_version(path)
 
     def true_reason(self, problem: PhotoProblem | None, photo: Photo, encoded: EncodedPhoto) -> PhotoProblem | None:
         if problem not in SPOILT:

@@ -1,6 +1,5 @@
 """The shipped heads' weights, and what they hold about each word."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -12,7 +11,7 @@ import numpy as np
 from askance.guard import heads
 from askance.guard.budget import Calibration
 from askance.inputs.files import WEIGHTS
-from askance.learning.checkpoints import load_checkpoint
+from askance.learning.checkpoints import checkpoint_version, load_checkpoint
 from askance.models.minilm import minilm
 from askance.questions import lexicon
 from askance.questions.categories import CATEGORIES
@@ -48,7 +47,7 @@ class GuardWeights:
 
     def __init__(self, path: Path = WEIGHTS / "guard.safetensors") -> None:
         self.tensors, self.config = load_checkpoint(path, "guard")
-        self.version = f"{zlib.crc32(path.read_bytes()):08x}"
+        self.version = checkpoint_version(path)
         self._thing_rows = {word: row for row, word in enumerate(self.config["things"])}
         first_prompt = len(self._thing_rows) + len(self.config["modifiers"])
         self.not_photos = self._words(range(first_prompt, len(self.tensors["text"])))

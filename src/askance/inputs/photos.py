@@ -1,5 +1,6 @@
 """The one photo loader: any common format in, upright 8-bit RGB out."""
 
+import base64
 import hashlib
 import io
 import os
@@ -20,6 +21,15 @@ REDUCING_GAP = 3.0  # Pillow first shrinks by a whole factor, which is faster, t
 # Named, because some of Pillow's other readers start outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "HEIF")
 SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .gif .bmp .tif .tiff .ppm .pgm .avif .heic .heif".split())
+
+
+def data_url(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def decoded_side(side: int) -> int:
+    """For `Photo.square`. Decoding to just above the target would alias; half as much again keeps the resize clean."""
+    return side * 3 // 2
 
 
 @cache
@@ -148,8 +158,7 @@ class Photo:
 
     def square(self, side: int) -> np.ndarray:
         """Pixels (side, side, 3), squashed as SigLIP and BLIP were trained."""
-        # Decoding to just above the target would alias; half as much again keeps the resize clean.
-        image = self.image(side * 3 // 2)
+        image = self.image(decoded_side(side))
         return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=REDUCING_GAP))
 
     def within(self, side: int) -> Image.Image:

@@ -1,6 +1,7 @@
 """One file format for every trained model: safetensors, with its kind, format version and config inside."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,11 @@ def is_checkpoint(path: Path) -> bool:
         raise ModelError(f"{path} is not a file.")
     with path.open("rb") as file:
         return file.read(HEADER_LENGTH_BYTES + 1).endswith(b"\0{")
+
+
+def checkpoint_version(path: Path) -> str:
+    """For cache keys: it changes with the weights."""
+    return f"{zlib.crc32(path.read_bytes()):08x}"
 
 
 def read_header(path: Path) -> dict[str, Any]:

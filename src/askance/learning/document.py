@@ -1,12 +1,11 @@
 """What a report says: headings, text, tables, photos and plots. `reports.page` writes it as HTML."""
 
-import base64
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from askance.inputs.photos import Photo
+from askance.inputs.photos import Photo, data_url
 from askance.learning.metrics import Figure
 
 Strip = tuple[str, Sequence[tuple[Photo, str]]]  # a heading, and photos with captions
@@ -14,10 +13,6 @@ PHOTO_SIDE = 448
 PHOTO_QUALITY = 80
 PLOT_INCHES = (5.6, 3.6)
 PLOT_DPI = 140
-
-
-def _uri(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
 def _cell(value: Any) -> tuple[str, str]:
@@ -49,7 +44,7 @@ class Document:
     def strips(self, strips: Iterable[Strip]) -> None:
         cards = []
         for title, photos in strips:
-            images = [(_uri("jpeg", photo.jpeg(PHOTO_SIDE, PHOTO_QUALITY)), caption) for photo, caption in photos]
+            images = [(data_url("jpeg", photo.jpeg(PHOTO_SIDE, PHOTO_QUALITY)), caption) for photo, caption in photos]
             cards.append((title, images))
         self.blocks.append(("strips", cards))
 
@@ -68,4 +63,4 @@ class Document:
                 label.set_parse_math(False)
         buffer = io.BytesIO()
         canvas.savefig(buffer, format="png", dpi=PLOT_DPI)
-        self.blocks.append(("plot", {"alt": f"{title}: {y} against {x}", "uri": _uri("png", buffer.getvalue())}))
+        self.blocks.append(("plot", {"alt": f"{title}: {y} against {x}", "uri": data_url("png", buffer.getvalue())}))

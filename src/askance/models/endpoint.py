@@ -1,6 +1,5 @@
 """An OpenAI-compatible endpoint as an answerer."""
 
-import base64
 import math
 import os
 from collections import defaultdict
@@ -11,7 +10,7 @@ import numpy as np
 import openai
 
 from askance.errors import ModelError
-from askance.inputs.photos import Photo
+from askance.inputs.photos import Photo, data_url
 from askance.models.replies import CHAT_SIDE, Reply
 
 RETRIES = 4  # the client backs off between them, and honours Retry-After
@@ -95,5 +94,5 @@ class Endpoint:
         return Reply(text, confidence, _candidate_probabilities(first_tokens, candidates))
 
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str] = ()) -> list[Reply]:
-        url = "data:image/jpeg;base64," + base64.b64encode(photo.jpeg(CHAT_SIDE, JPEG_QUALITY)).decode()
+        url = data_url("jpeg", photo.jpeg(CHAT_SIDE, JPEG_QUALITY))
         return [self._reply(url, question, candidates) for question in questions]

@@ -10,14 +10,13 @@ from typing import Any
 
 from askance.errors import AskanceError
 from askance.inputs.journal import Journal
-from askance.inputs.photos import DIGEST_LENGTH, Photo
+from askance.inputs.photos import DIGEST_LENGTH, Photo, decoded_side
 from askance.inputs.private import make_private_file, make_private_folder, write_private
 from askance.models import siglip
 
 FORMAT_VERSION = 1
 JOURNAL_NAME = "decisions.jsonl"
 PHOTOS_NAME = "photos"
-DECODED_SIDE = siglip.SIDE * 3 // 2  # what `Photo.square` decodes a JPEG to, on its way to the encoder
 PNG_EFFORT = 1  # the least, since the chats need the cores
 
 _PHOTO_ID = re.compile(rf"[0-9a-f]{{{DIGEST_LENGTH}}}")
@@ -76,7 +75,7 @@ def photo_name(photo_id: str) -> str:
 
 def _as_the_guard_saw(photo: Photo) -> bytes:
     """The decoded, upright pixels alone. Any loss, as from saving a JPEG again, would change some verdicts."""
-    image = photo.image(DECODED_SIDE).copy()
+    image = photo.image(decoded_side(siglip.SIDE)).copy()
     image.info = {}
     buffer = io.BytesIO()
     image.save(buffer, "PNG", compress_level=PNG_EFFORT)

@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import StrictUndefined, Template
 
 from askance.errors import PhotoError
-from askance.inputs.photos import Photo
+from askance.inputs.photos import Photo, data_url
 from askance.inputs.private import write_private
 from askance.reports.decision_log import photo_name
 from askance.reports.review import sentences
@@ -37,7 +37,7 @@ def pictures_of(photos: tuple[str, ...], log: Path) -> list[str]:
         jpegs = [Photo(log / photo_name(photo)).jpeg(side, PICTURE_QUALITY) for photo in photos]
     except PhotoError:
         return []
-    return [f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs]
+    return [data_url("jpeg", jpeg) for jpeg in jpegs]
 
 
 def write_page(path: Path, survey: Survey, pictures: Pictures, log: Path, table: Path | None) -> None:
