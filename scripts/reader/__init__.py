@@ -1,0 +1,1 @@
+"""Trains the reader, which marks what a message assumes."""
