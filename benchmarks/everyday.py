@@ -14,6 +14,11 @@ from benchmarks.timing import ASKANCE, command, fresh_photos, report, request_bo
 
 SIZES = (1, 12, 120)
 QUESTIONS = ("What color is the man's shirt?", "Is there a dog in the picture?", "What is on the table?")
+STORY = (  # 55 words
+    "We finally got back from visiting my sister last night, after the train was cancelled twice, and I have been "
+    "going through everything on my phone while the washing machine runs. Most of it is blurry, but I rather like "
+    "this one and might get it printed for the hallway, if it is good enough. "
+)
 
 
 def _stock_question(data, answer=None):
@@ -27,10 +32,26 @@ def _table(scratch, paths, questions):
     return ["--input", scratch / "in.jsonl", "--output", scratch / "out.jsonl"]
 
 
-def _further(guard, path):
+def _further_questions(story=""):
     things = "dog cat bus chair window shirt table plate horse tree sign car".split()
-    questions = [f"{frame} the {thing}?" for frame in ("What color is", "What is next to") for thing in things]
-    return statistics.median(seconds(partial(guard.check, path, question)) for question in questions)
+    return [f"{story}{frame} the {thing}?" for frame in ("What color is", "What is next to") for thing in things]
+
+
+def _further(guard, path, story=""):
+    return statistics.median(seconds(partial(guard.check, path, question)) for question in _further_questions(story))
+
+
+def _long_messages(guard, path):
+    answer = stock.blip()
+    peer = statistics.median(seconds(partial(answer, path, question)) for question in _further_questions(STORY)[:7])
+    report("check, Python, a further message of 60 words", _further(guard, path, STORY), peer)
+    for words in (600, 6000):
+        message = STORY * (words // 60) + QUESTIONS[0]
+        report(f"check, Python, a further message of {words:,} words", seconds(partial(guard.check, path, message)))
+    with server() as client:
+        bodies = [request_body(path, question) for question in _further_questions(STORY)]
+        times = [seconds(partial(client.post, "/check", json=body)) for body in bodies]
+        report("check, HTTP, a further message of 60 words", statistics.median(times), peer)
 
 
 def check(data, scratch):
@@ -43,6 +64,7 @@ def check(data, scratch):
     )
     report("check, Python, 1 photo", singly, peer)
     report("check, Python, a further question", _further(guard, paths[0]), peer)
+    _long_messages(guard, paths[0])
     large = fresh_photos(data, scratch / "large", 5, (4000, 3000))
     report(
         "check, Python, a 12-megapixel photo",

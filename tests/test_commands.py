@@ -93,20 +93,6 @@ def test_bulk_resumes_after_a_kill_but_not_onto_other_settings(run, tmp_path):
     assert lines(target)[1:] == fresh[1:]
 
 
-def test_calibrate_stops_fewer_of_a_users_questions(run, guard, photos, tmp_path):
-    things = "bus dog horse train pizza zebra giraffe elephant bed toilet".split()
-    write_rows(
-        tmp_path / "fair.csv",
-        [{"image": "coffee.png", "question": f"Where is the {t}?"} for t in things],
-        ["image", "question"],
-    )
-    common = ["--input", tmp_path / "fair.csv", "--photos", photos]
-    assert "at least 25" in run("calibrate", *common, "--output", tmp_path / "mine.json", expect=1)
-    assert "stops 100.0%" in run("calibrate", *common, "--output", tmp_path / "mine.json", "--budget", "0.2")
-    run("check", *common, "--output", tmp_path / "out.jsonl", "--guard", tmp_path / "mine.json")
-    assert sum(row["verdict"] != "ok" for row in lines(tmp_path / "out.jsonl")) in (1, 2)
-
-
 def test_eval_reports_each_set_beside_the_question_alone(run, data):
     rows = [json.loads(line) for line in run("eval", "--data", data, "--json", "--limit", "6").splitlines()]
     assert {row["dataset"] for row in rows} == {"vqa", "qrpe", "repope", "vtfq", "statements", "visual"}

@@ -7,7 +7,7 @@ from askance import AskanceError, Guard
 from askance.guard.budget import Calibration
 from askance.inputs.photos import Photo
 from askance.models.siglip import Siglip
-from askance.questions.visual import visual_probability
+from askance.questions.premises import read_question
 
 
 def statuses(check):
@@ -98,8 +98,7 @@ def test_what_it_cannot_see_is_unsure_and_passes(guard, photos, spoil, hint):
 )
 def test_visual_or_not_ignores_case_and_punctuation(question, visual):
     bare = question.upper().replace("'", "").rstrip("?.")
-    assert visual_probability(question) == visual_probability(bare)
-    assert (visual_probability(question) > 0.5) == visual
+    assert [read_question(text).visual > 0.5 for text in (question, bare)] == [visual] * 2
 
 
 def test_without_a_photo_only_the_text_is_checked(guard):
@@ -121,7 +120,7 @@ def test_one_encoder_pass_whatever_the_form(photos, monkeypatch):
 def test_errors_raise_alone_and_are_results_in_a_list(guard, photos):
     with pytest.raises(AskanceError, match="gone.jpg does not exist"):
         guard.check("gone.jpg", "What is this?")
-    checks = guard.check(["gone.jpg", *[photos / "cat.png"] * 3], ["What is this?", " ", "x" * 3000, "What is this?"])
+    checks = guard.check(["gone.jpg", *[photos / "cat.png"] * 3], ["What is this?", " ", "x" * 32_001, "What is this?"])
     assert [check.verdict for check in checks] == ["error", "error", "error", "ok"]
 
 

@@ -3,7 +3,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askance.questions.premises import read_question, read_statement
-from askance.questions.tagger import tagger
 from askance.questions.words import plain
 
 CASES = {
@@ -104,12 +103,12 @@ def test_a_caption_asserts_its_indefinites():
     "question", ["¿De qué color es el perro?", "Wo ist der Hund?", "狗是什么颜色的", "Où est le chien ?"]
 )
 def test_other_languages_are_told_apart(question):
-    assert not tagger().is_english(question)
+    assert not read_question(question).english
 
 
 def test_english_is_taken_for_english():
     questions = [*CASES, "Where is the jalapeño?", "Is it 10, 20 or 30?"]
-    assert [question for question in questions if not tagger().is_english(question)] == []
+    assert [question for question in questions if not read_question(question).english] == []
 
 
 WORDS = sorted({word for question in CASES for word in question.split()})

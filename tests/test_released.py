@@ -61,10 +61,13 @@ def test_a_library_is_searched_and_updated_with_the_vectors_that_it_holds(old_li
     assert {Path(example.image).name: example.score for example in nearest} == near(EXPECTED["nearest"])
 
 
-def test_a_calibration_keeps_its_budget_and_threshold(photos):
-    guard = Guard(RELEASE / "calibration.json")
-    assert (guard.calibration.budget, guard.calibration.threshold()) == (0.2, EXPECTED["threshold"])
-    assert guard.check(photos / "coffee.png", "Where is the dog?").verdict == "ok"  # the shipped guard stops it
+def test_a_calibration_keeps_its_budget_and_its_place_among_fair_questions(photos, guard):
+    with pytest.warns(UserWarning, match="askance calibrate"):
+        old = Guard(RELEASE / "calibration.json")
+    assert (old.calibration.budget, old.calibration.count) == (0.2, 10)
+    assert old.calibration.threshold() < guard.calibration.threshold(0.005)  # as it was in its own release
+    assert old.check(photos / "coffee.png", "Where is the cat?").verdict == "ok"
+    assert guard.check(photos / "coffee.png", "Where is the cat?").verdict == "false_premise"
 
 
 def test_a_relevance_checkpoint(photos):

@@ -21,10 +21,9 @@ from playwright.sync_api import expect, sync_playwright
 from proxying import proxying
 
 from askance import AskanceError, Guard
-from askance.guard.budget import Calibration
 from askance.guard.decision import pooled
 from askance.guard.results import Check
-from askance.inputs.fair_questions import read_fair_questions
+from askance.inputs.fair_questions import read_marked_questions
 from askance.inputs.journal import Journal
 from askance.inputs.photos import Photo, register_formats
 from askance.models.siglip import SIDE
@@ -274,7 +273,7 @@ def test_users_text_stays_text_and_survives_both_tables(page, run, tmp_path):
     assert page.locator("img[onerror]").count() == 0
     for table in (tmp_path / "review.csv", save(page, tmp_path)):
         assert not any(cell.startswith(tuple("=+-@")) for row in table_rows(table) for cell in row.values())
-        assert sorted(row.question for row in read_fair_questions(table)) == sorted(AWKWARD)
+        assert sorted(row.question for row in read_marked_questions(table)) == sorted(AWKWARD)
 
 
 def test_a_repeat_counts_once_and_a_doubt_is_not_forgotten(run, tmp_path):
@@ -290,7 +289,7 @@ def test_a_turn_with_several_photos_is_calibrated_as_it_was_judged(guard, photos
     mine = tmp_path / "mine.json"
     run("calibrate", "--input", tmp_path / "review.csv", "--photos", tmp_path, "--output", mine, "--budget", 0)
     evidence = guard.examine([(photo, "Where is the cat?") for photo in sent])
-    assert Calibration.load(mine).margins == [pytest.approx(pooled(evidence).margin, abs=0.001)]
+    assert Guard(mine).calibration.margins == [pytest.approx(pooled(evidence).margin, abs=0.001)]
     assert pooled(evidence).margin > evidence[0].margin
 
 
@@ -354,7 +353,8 @@ def test_a_long_log_is_sampled_without_regard_to_verdict_age_or_repeats(run, tmp
     [
         ("image,question\na,One?", ["One?"]),
         ("image,question,verdict\na,One?,false_premise", ["One?"]),
-        ("image,question,relevant\na,One?,\na,Two?,FALSE\na,Three?,maybe", ["One?", "Three?"]),
+        ("image,question,relevant\na,One?,\na,Two?,FALSE\na,Three?,1.0\na,Four?,0.0", ["One?", "Three?"]),
+        ("image,question,relevant\na,One?,maybe", "'maybe' under relevant"),
         ("image,question,Fair\na,One?,TRUE\na,Two?, No \na,Three?,y\na,Four?,0", ["One?", "Three?"]),
         ("image,question,fair,relevant\na,One?,,true\na,Two?,yes,false", ["One?"]),
         ("image,question,fair\na,One?,yes\na,Two?", "fair is empty in 1 of its rows, first beside 'Two"),
@@ -368,6 +368,6 @@ def test_which_rows_calibrate_takes_as_fair(text, expected, tmp_path):
     table.write_text(text)
     if isinstance(expected, str):
         with pytest.raises(AskanceError, match=expected):
-            read_fair_questions(table)
+            read_marked_questions(table)
     else:
-        assert [row.question for row in read_fair_questions(table)] == expected
+        assert [row.question for row in read_marked_questions(table) if row.fair] == expected

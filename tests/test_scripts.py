@@ -26,22 +26,16 @@ from askance.inputs.vqa import VqaQuestion
 from askance.learning.checkpoints import load_checkpoint
 from askance.models.minilm import minilm
 from askance.models.siglip import Siglip
-from askance.questions import tagger, visual
 from askance.questions.premises import Claim
+from askance.relevance import tagger
 from scripts.guard import encode, labels, match, modifiers, objects, vocabulary
 from scripts.guard import train as train_guard
-from scripts.guard import visual as train_visual
 from scripts.retake import train as train_retake
 from scripts.tagger import sentences
 from scripts.tagger import train as train_tagger
 
 # Captions put each of these with one thing. SigLIP would not, so only a trained head can find them.
 COMPANIONS = {"cat": "ladder", "cup": "tent", "person": "piano", "motorcycle": "kettle"}
-SOURCES = {
-    ("trivia", False): "Who won the world cup in {}?",
-    ("history", False): "Which king died in {}?",
-    ("buses", True): "Is this bus number {}?",
-}
 TEST_IDS = SPLITS["test"][:4]  # one of each thing
 
 
@@ -70,12 +64,6 @@ def toy_data(tmp_path_factory, data):
         {"image_id": SPLITS["test"][1], "caption": "The zeppelin. The zeppelin."},
     ]
     (root / "captions_val2014.json").write_text(json.dumps({"annotations": captions}))
-    questions = [
-        {"question": text.format(year), "visual": is_visual, "source": source}
-        for (source, is_visual), text in SOURCES.items()
-        for year in range(1900, 1960)
-    ]
-    (root / "visual_or_not.jsonl").write_text("\n".join(map(json.dumps, questions)))
     return root
 
 
@@ -152,23 +140,6 @@ def test_the_tagger_learns_from_its_teacher(toy_data, teach, tmp_path, monkeypat
         "where is the cats cup": f"WRB VBZ DT {tagger.BARE_POSSESSIVE} NN",
     }.items():
         assert [word.tag for word in student.tag(question)] == tags.split()
-
-
-def test_the_visual_classifier_learns_its_sources(toy_data, tmp_path, monkeypatch, capsys):
-    # The toy VQA questions are so few that none of them would be held out.
-    monkeypatch.setattr(train_visual, "is_held_out", lambda text: text.endswith(("0", "cup")))
-    monkeypatch.setattr(train_visual, "NOUNS", ["door", "key"])
-    monkeypatch.setattr(train_visual, "COMMANDS", train_visual.COMMANDS[::20])
-    monkeypatch.setattr(train_visual, "SCHEDULE", replace(train_visual.SCHEDULE, batch=32))
-    train_visual.main(toy_data, tmp_path / "work", tmp_path)
-    report = capsys.readouterr().out.splitlines()
-    assert [line.split()[0] for line in report] == ["buses", "history", "trivia"]
-    assert_laid_out_as_shipped(tmp_path, "visual")
-
-    monkeypatch.setattr(visual, "WEIGHTS", tmp_path)
-    monkeypatch.setattr(visual, "_checkpoint", visual._checkpoint.__wrapped__)  # leaves the shipped one cached
-    for (_, is_visual), text in SOURCES.items():
-        assert visual.visual_probability(text.format(1987)) == pytest.approx(float(is_visual), abs=0.1)
 
 
 @pytest.mark.parametrize(

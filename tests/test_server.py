@@ -70,7 +70,7 @@ def test_refusals(local, photos, monkeypatch):
     assert [
         status(image=str(photos / "cat.png")),
         status(image=f"{local.base_url}/x.png"),
-        status(question="x" * 2001),
+        status(question="x" * 32_001),
     ] == [422] * 3
     assert [
         status({"Host": "other.example"}),

@@ -1,9 +1,9 @@
-"""Fits the guard's probabilities and thresholds on photos that its heads were not trained on."""
+"""Fits the guard's probabilities on photos that its heads were not trained on."""
 
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -12,17 +12,9 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from askance.guard import heads
-from askance.guard.budget import Calibration
-from askance.guard.evidence import Evidence
 from askance.guard.features import PhotoFeatures, drawn_score
-from askance.guard.reading import read
-from askance.guard.relevance import relevance_inputs
-from askance.guard.stages import first_look
 from askance.guard.verifier import Verifier
 from askance.guard.weights import GuardWeights
-from askance.inputs.relevance_sets import Pair
-from askance.inputs.vqa import VqaQuestion
-from askance.questions.premises import read_question
 from scripts.guard.modifiers import descriptions
 from scripts.guard.objects import LABELLED
 from scripts.guard.store import Store
@@ -39,7 +31,6 @@ HARD_NEGATIVE_SHARE = 0.5
 HARD_NEGATIVE_CHOICES = 3  # of the most similar photos that lack the thing
 RIVALS_BY_FREQUENCY = 0.5  # the share of wrong modifiers that are drawn as often as they are used, and not evenly
 
-RELEVANCE_INVERSE_PENALTY = 0.1
 MAX_ITERATIONS = 2000
 DECIMALS = 4
 
@@ -117,36 +108,10 @@ class Calibrator:
                 examples[claim.kind] += [([scores[claim.modifier]], True), ([scores[rival]], False)]
         return {kind: fit_from_even_odds(some) for kind, some in examples.items()}
 
-    def _relevance_example(self, pair: Pair) -> Example:
-        features = self._features(self._store.row[pair.image_id])
-        reading = read_question(pair.question)
-        findings = self._verifier.weigh(features, reading.claims)
-        evidence = Evidence(pair.question, findings=findings, asked=reading.asked)
-        *inputs, _intercept = relevance_inputs(self._verifier, features, evidence)
-        return inputs, pair.relevant
-
-    def _relevance(self, vtfq: list[Pair]) -> list[float]:
-        examples = [self._relevance_example(pair) for pair in vtfq if pair.image_id in self._store.row]
-        return fit_from_even_odds(examples, RELEVANCE_INVERSE_PENALTY)
-
     def _drawn_threshold(self) -> float:
         scores = [drawn_score(self._weights, vector) for vector in self._store.vectors.numpy()]
         return float(np.quantile(scores, 1 - PHOTOS_CALLED_DRAWN))
 
-    def _margin(self, asked: VqaQuestion) -> float:
-        features = self._features(self._store.row[asked.image_id])
-        return first_look.weigh(self._verifier, features, read(asked.question)).margin
-
-    def _fair_margins(self, questions: list[VqaQuestion]) -> Calibration:
-        held_out = self._store.ids_of(self._store.held_out)
-        return Calibration.fit([self._margin(asked) for asked in questions if asked.image_id in held_out])
-
-    def fit(self, questions: list[VqaQuestion], vtfq: list[Pair]) -> dict[str, Any]:
-        """Completes the weights' config in place, since each step runs the verifier with what the last ones fitted."""
-        config = self._weights.config
-        config["calibration"] = self._objects() | self._modifiers()
-        config["handicaps"] = OFFSETS
-        config["relevance"] = self._relevance(vtfq)
-        config["drawn"] = self._drawn_threshold()
-        config["fair"] = asdict(self._fair_margins(questions))
-        return config
+    def fit(self) -> dict[str, Any]:
+        fitted = {"calibration": self._objects() | self._modifiers(), "drawn": self._drawn_threshold()}
+        return self._weights.config | fitted | {"handicaps": OFFSETS}

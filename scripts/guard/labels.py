@@ -15,6 +15,7 @@ from askance.inputs.relevance_sets import read_false_premise_replies, read_state
 from askance.inputs.vqa import VqaQuestion, read_all_questions
 from askance.questions import categories, lexicon
 from askance.questions.premises import Claim, read_question, read_statement
+from askance.runtime.threads import parallel
 from scripts.guard import vocabulary
 
 # How VQA's question types begin.
@@ -73,9 +74,9 @@ def answered(row: VqaQuestion) -> list[Claim]:
 def true_claims(data: DataFolder) -> dict[int, list[Claim]]:
     """By photo, with repeats. Photos that are not in the folder count, and test photos do not."""
     claims: dict[int, list[Claim]] = defaultdict(list)
-    for row in read_all_questions(data):
-        if data.split.get(row.image_id) != "test":
-            claims[row.image_id] += answered(row)
+    rows = [row for row in read_all_questions(data) if data.split.get(row.image_id) != "test"]
+    for row, said in zip(rows, parallel(answered, rows), strict=True):
+        claims[row.image_id] += said
     captions = [(id_, text) for id_, texts in read_captions(data).items() for text in texts]
     statements = [(row.image_id, row.true) for row in read_statements(data)]
     for id_, text in captions + statements:
@@ -91,7 +92,7 @@ def other_claims(data: DataFolder) -> Iterator[Claim]:
             yield from read_statement(row.false)
     questions = [row.question for row in read_visual_or_not(data) if row.visual and row.source != "textvqa"]
     questions += sorted({question for question, _ in read_false_premise_replies(data)})
-    for reading in map(read_question, questions):
+    for reading in parallel(read_question, questions):
         yield from reading.claims
         yield from map(Claim, reading.asked)
 

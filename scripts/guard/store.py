@@ -21,6 +21,10 @@ PHOTOS_AT_ONCE = 8  # each has a score for every region and every word
 INT8_MAX = 127
 
 
+def calibrates(data: DataFolder, id_: int) -> bool:
+    return data.split[id_] == "val" or (data.split[id_] == "train" and id_ % CALIBRATION_EVERY == 0)
+
+
 class Store:
     """A photo is known by its row, and a thing by its column. Holds no test photo."""
 
@@ -37,7 +41,7 @@ class Store:
         self.tokens = _joined(shards, "tokens")
         self.regions = _joined(shards, "regions")
 
-        held_out = torch.tensor([data.split[id_] == "val" or id_ % CALIBRATION_EVERY == 0 for id_ in self.ids])
+        held_out = torch.tensor([calibrates(data, id_) for id_ in self.ids])
         self.train = (~held_out).nonzero()[:, 0]
         self.held_out = held_out.nonzero()[:, 0]
 

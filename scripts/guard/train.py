@@ -9,7 +9,6 @@ import typer
 from askance.guard.weights import GuardWeights
 from askance.inputs.files import WEIGHTS
 from askance.inputs.folder import DataFolder
-from askance.inputs.relevance_sets import read_vtfq
 from askance.inputs.vqa import read_questions
 from askance.learning.checkpoints import save_checkpoint
 from askance.models.minilm import minilm
@@ -19,6 +18,7 @@ from scripts.guard.modifiers import modifiers_by_kind, train_modifiers
 from scripts.guard.objects import train_objects
 from scripts.guard.store import Store
 from scripts.guard.tensors import MINILM_WIDTH, Tensors
+from scripts.guard.thresholds import refit
 
 RIDGE_PENALTY = 0.5
 
@@ -54,8 +54,8 @@ def main(data: Path, work: Path, output: Path = WEIGHTS) -> None:
     uncalibrated = work / "uncalibrated.safetensors"
     words = {"things": store.things, "modifiers": store.modifiers, "kinds": modifiers_by_kind(store)}
     save_checkpoint(uncalibrated, "guard", arrays, words)
-    config = Calibrator(store, GuardWeights(uncalibrated)).fit(questions, read_vtfq(folder))
-    save_checkpoint(output / "guard.safetensors", "guard", arrays, config)
+    save_checkpoint(uncalibrated, "guard", arrays, Calibrator(store, GuardWeights(uncalibrated)).fit())
+    refit(folder, uncalibrated, output / "guard.safetensors")
 
 
 if __name__ == "__main__":

@@ -63,8 +63,7 @@ def choose_things(usage: Counter[Claim]) -> list[str]:
         if count >= (MIN_COMPOUND_USES if " " in noun else MIN_NOUN_USES) and noun.isascii()
     ]
     compounds = sorted(lexicon.COMPOUNDS - set(THING_SYNONYMS))
-    nouns = dict.fromkeys([*categories.CATEGORIES, *common, *EVERYDAY, *compounds])
-    return [noun for noun in nouns if noun in lexicon.COMPOUNDS or noun.split()[-1] not in lexicon.NOT_THINGS]
+    return list(dict.fromkeys([*categories.CATEGORIES, *common, *EVERYDAY, *compounds]))
 
 
 def choose_modifiers(usage: Counter[Claim]) -> list[str]:

@@ -114,4 +114,5 @@ def check(path: Path) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not all([check(Path(name)) for name in sys.argv[1:]]))
+    sound = [check(Path(name)) for name in sys.argv[1:]]
+    sys.exit(not all(sound))

@@ -15,7 +15,7 @@ from torch.nn import functional
 from askance.inputs.files import WEIGHTS
 from askance.learning.checkpoints import save_checkpoint
 from askance.learning.loop import Schedule, fit
-from askance.questions.tagger import AFFIX_BUCKETS, BARE_POSSESSIVE, LAYERS, affix_ids
+from askance.relevance.tagger import AFFIX_BUCKETS, BARE_POSSESSIVE, LAYERS, affix_ids
 
 # Each of the loop's examples is a ready-made batch of sentences of one length, which needs no padding.
 SCHEDULE = Schedule(epochs=3, batch=1, rate=8e-3, optimiser="adamw", one_cycle=True)
@@ -33,7 +33,7 @@ Sentence = list[tuple[str, str]]  # (word, tag)
 
 
 class Student(nn.Module):
-    """`askance.questions.tagger.Tagger` runs the same network in NumPy."""
+    """`askance.relevance.tagger.Tagger` runs the same network in NumPy."""
 
     def __init__(self, words: int, tags: int) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,6 +14,8 @@ from filelock import FileLock, Timeout
 
 from askance.cli.jobs import Job, JobSettings
 from askance.errors import AskanceError
+from askance.guard.results import field_names
+from askance.inputs.conversations import earlier_in
 from askance.inputs.journal import Journal
 from askance.inputs.outputs import check_output
 from askance.inputs.progress import progress, say
@@ -30,6 +32,10 @@ def _job_row(row: Row, photos: Path) -> dict[str, Any]:
     image = row.get("image")
     if row.problem or not isinstance(image, str | None):
         return {"problem": row.problem or "The image must be a path."}
+    try:
+        earlier = earlier_in(row)
+    except AskanceError as error:
+        return {"problem": str(error)}
     question = row.get("question")
     answer = row.get("answer")
     if isinstance(answer, bool):
@@ -38,6 +44,7 @@ def _job_row(row: Row, photos: Path) -> dict[str, Any]:
         "image": image and str(photos / image.strip()),
         "question": question if isinstance(question, str | None) else NOT_TEXT,
         "answer": None if answer is None else str(answer),
+        "earlier": earlier,
     }
 
 
@@ -76,6 +83,7 @@ def _result_types() -> dict[str, Any]:
         "message": text,
         "relevance": number,
         "premises": pa.list_(pa.struct({"text": text, "order": pa.int64(), "probability": number, "status": text})),
+        "urgent": pa.bool_(),
         "answer": text,
         "confidence": number,
         "counterexamples": pa.list_(pa.struct({"image": text, "score": number, "answer": text})),
@@ -130,7 +138,7 @@ class BulkRun:
             raise AskanceError(f"Every row failed, so {self._output} was left as it was. The first: {cause}")
 
     def _write(self, journal: Journal) -> Counter[str]:
-        added = [part.name for part in fields(self._settings.result_type) if part.repr]
+        added = field_names(self._settings.result_type)
         renamed = {name: name for name in self._columns}
         for name in (name for name in self._columns if name.lower() in added):
             while renamed[name].lower() in added or renamed[name] in self._columns:

@@ -96,7 +96,7 @@ def ask(
     photo: o.PhotoPath = None,
     questions: o.Questions = None,
     model: o.Model = None,
-    no_guard: Annotated[bool, Option("--no-guard", help="Answer every question.")] = False,
+    no_guard: Annotated[bool, Option("--no-guard", help="Check no premise.")] = False,
     guard: o.GuardPath = None,
     careful: o.Careful = False,
     budget: o.Budget = None,
@@ -181,13 +181,15 @@ def calibrate(
 ) -> None:
     """Fit the guard's false-alarm budget to your own fair questions."""
     from askance.guard.calibrating import calibrate_on_table
+    from askance.guard.calibration_file import save_calibration
     from askance.guard.guard import Guard
     from askance.inputs.outputs import check_output
 
     check_output(output, [source])
-    calibration, before, after = calibrate_on_table(Guard(device=device), source, photos or Path(), budget)
-    calibration.save(output)
-    print(f"Of your {calibration.count:,} questions, the shipped guard stops {before:.1%} and this one {after:.1%}.")
+    guard = Guard(device=device)
+    fitted = calibrate_on_table(guard, source, photos or Path(), budget)
+    save_calibration(output, fitted.calibration, guard.version, guard.calibration)
+    print(*fitted.summary(), sep="\n")
     print(printable(f"Use it with --guard {output}"))
 
 

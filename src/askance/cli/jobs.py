@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from askance.cli.options import model_files
 from askance.errors import AskanceError
 from askance.guard.asking import answer_pairs, unchecked
-from askance.guard.guard import Guard
+from askance.guard.guard import Earlier, Guard
 from askance.guard.results import Answer, Check
 from askance.inputs.files import WEIGHTS
 from askance.inputs.photos import Photo
@@ -87,19 +87,20 @@ class Job:
 
         return Library(self.settings.library or "", guard=self._guard)
 
-    def run(self, rows: Sequence[tuple[Photo | None, str, str | None]]) -> Sequence[Check]:
+    def run(self, rows: Sequence[tuple[Photo | None, str, str | None]], earlier: Earlier = ()) -> Sequence[Check]:
         """Each row is a photo, a question, and an answer to explain."""
         settings = self.settings
         if settings.command == "explain":
             return self._library.explain_rows(rows, settings.top, settings.scorer, settings.model)
         pairs = [(photo, question) for photo, question, _ in rows]
-        checks = self._guard.check_pairs(pairs) if settings.guarded else unchecked(pairs)
+        checks = self._guard.check_pairs(pairs, earlier) if settings.guarded else unchecked(pairs)
         return checks if settings.command == "check" else answer_pairs(self._model, pairs, checks)
 
     def __call__(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """The same for a bulk run, whose rows and results are JSON."""
         usable = [row for row in rows if "problem" not in row]
         photos = {row["image"]: Photo(row["image"]) for row in usable if row["image"]}
-        results = iter(self.run([(photos.get(row["image"]), row["question"], row["answer"]) for row in usable]))
+        asked = [(photos.get(row["image"]), row["question"], row["answer"]) for row in usable]
+        results = iter(self.run(asked, [row["earlier"] for row in usable]))
         failed = self.settings.result_type.failed
         return [(failed(AskanceError(row["problem"])) if "problem" in row else next(results)).to_dict() for row in rows]

@@ -1,18 +1,14 @@
 """Turns a false-alarm budget into a threshold, from the margins of questions known to be fair."""
 
-import json
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 
 from askance.errors import AskanceError
-from askance.inputs.files import write_text
 
 DEFAULT_BUDGET = 0.04
 MAX_BUDGET = 0.5
-FORMAT_VERSION = 1
 
 NEVER = 50.0  # a margin that no budget stops
 FIRST = -NEVER  # a margin that uses up the budget before any other
@@ -52,16 +48,3 @@ class Calibration:
         if budget > MAX_BUDGET or (threshold := self.threshold(budget)) == MAX_THRESHOLD:
             return NEVER
         return math.nextafter(threshold, FIRST)
-
-    def save(self, path: Path) -> None:
-        write_text(path, json.dumps({"format": FORMAT_VERSION, "kind": "calibration", **asdict(self)}))
-
-    @classmethod
-    def load(cls, path: Path) -> "Calibration":
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored["format"] > FORMAT_VERSION:
-                raise AskanceError(f"{path} has format {stored['format']}, which needs a newer askance.")
-            return cls([float(margin) for margin in stored["margins"]], int(stored["count"]), float(stored["budget"]))
-        except (ValueError, KeyError, TypeError) as error:
-            raise AskanceError(f"{path} is neither a checkpoint nor a file from `askance calibrate`.") from error

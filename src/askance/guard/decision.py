@@ -36,15 +36,17 @@ def decide(evidence: Evidence, threshold: float, photo_count: int = 1) -> Check:
     if evidence.error:
         return Check.failed(evidence.error)
     if evidence.text_problem == "not visual":
-        return Check("not_visual", sentences.NOT_VISUAL, evidence.relevance)
-    false = [finding for finding in evidence.findings if finding.margin < threshold]
+        return Check("not_visual", sentences.NOT_VISUAL, round(evidence.relevance, DECIMALS))
+    doubted = [finding for finding in evidence.findings if finding.margin < threshold]
+    false = [] if evidence.exempt else doubted
     premises = tuple(_premise(finding, false) for finding in evidence.findings)
     relevance = round(evidence.relevance, DECIMALS)
     if evidence.margin < threshold:
         blamed = _simplest(false)
         message = sentences.stopped(blamed, photo_count)
         return Check("false_premise", message, relevance, premises, blamed=blamed.claim if blamed else None)
-    return Check("ok", sentences.passed(evidence), relevance, premises)
+    message = sentences.LET_THROUGH[evidence.exempt] if evidence.exempt and doubted else sentences.passed(evidence)
+    return Check("ok", message, relevance, premises, urgent=evidence.urgent)
 
 
 def pooled(evidence: Sequence[Evidence]) -> Evidence:

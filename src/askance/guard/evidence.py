@@ -9,12 +9,23 @@ from askance.guard.budget import NEVER
 from askance.guard.features import PhotoFeatures
 from askance.guard.legibility import PhotoProblem
 from askance.inputs.photos import Photo
-from askance.learning.odds import sigmoid
+from askance.learning.odds import log_odds, sigmoid
 from askance.questions.premises import Claim
 
 HOLDS_FROM = 0.7  # the probability from which a premise is said to hold
 
+# To doubt a thing that was never assumed is worse than to miss a false premise, so the reader's own doubt weighs more.
+ASSUMED_POWER = 4
+
 TextProblem = Literal["not English", "not visual"]
+Exemption = Literal["may be urgent", "insists"]
+
+
+def discounted(margin: float, claim: Claim) -> float:
+    """Read as log odds, a margin is lost only where the premise is both assumed and false."""
+    if margin >= NEVER:
+        return margin
+    return max(margin, -log_odds(claim.assumed**ASSUMED_POWER * sigmoid(-margin)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +56,8 @@ class Evidence:
     text_problem: TextProblem | None = None
     photo_problem: PhotoProblem | None = None
     error: AskanceError | None = None
+    exempt: Exemption | None = None  # why it must pass, whatever is found
+    urgent: bool = False
 
     @property
     def claims(self) -> list[Claim]:
@@ -53,6 +66,8 @@ class Evidence:
     @property
     def margin(self) -> float:
         """The question is stopped when this is below the budget's threshold."""
+        if self.exempt and not self.text_problem:
+            return NEVER
         return min([self.question_margin, *(finding.margin for finding in self.findings)])
 
     def failed(self, error: AskanceError) -> "Evidence":

@@ -1,12 +1,12 @@
 """The guard: does this question apply to this photo, and if not, which premise is false?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import overload
 
 from askance.guard import decision
 from askance.guard.asking import answer_pairs
-from askance.guard.budget import Calibration
+from askance.guard.calibration_file import load_calibration
 from askance.guard.evidence import Evidence
 from askance.guard.features import FeatureCache
 from askance.guard.pairing import Pairs, Photos, Questions, one_or_many
@@ -15,10 +15,14 @@ from askance.guard.results import Answer, Check
 from askance.guard.stages import choose_stages
 from askance.guard.verifier import Verifier
 from askance.guard.weights import GuardWeights
+from askance.inputs.conversations import Turns, turn_texts
 from askance.inputs.photos import PhotoSource
 from askance.learning.checkpoints import is_checkpoint
 from askance.models.answerers import DEFAULT_MODEL, Model, ModelSource, load_answerer
+from askance.questions.premises import reader
 from askance.runtime.threads import parallel
+
+Earlier = Sequence[Sequence[str]]  # for each pair, the texts of the turns before its question
 
 
 class Guard:
@@ -45,7 +49,10 @@ class Guard:
         self.features = FeatureCache(weights, device, on_disk)
 
         checkpoint = Path(path) if path and is_checkpoint(Path(path)) else None
-        self.calibration = Calibration.load(Path(path)) if path and not checkpoint else weights.calibration
+        self.version = f"{weights.version}-{reader().version}"
+        self.calibration = weights.calibration
+        if path and not checkpoint:
+            self.calibration = load_calibration(Path(path), self.version, weights.calibration)
         self._threshold = self.calibration.threshold(budget)
 
         answerer = self.answerer(careful) if careful else None
@@ -53,9 +60,10 @@ class Guard:
             self.features, self.verifier, self.calibration, self._threshold, checkpoint, answerer
         )
 
-    def examine(self, pairs: Pairs) -> list[Evidence]:
+    def examine(self, pairs: Pairs, earlier: Earlier = ()) -> list[Evidence]:
         """Reads each question, then takes those that have a photo through the stages."""
-        evidence = parallel(read, [question for _, question in pairs])
+        turns = earlier or [()] * len(pairs)
+        evidence = parallel(lambda n: read(pairs[n][1], tuple(turns[n]), bool(pairs[n][0])), range(len(pairs)))
         photos = {n: photo for n, (photo, _) in enumerate(pairs) if photo}
         for stage in self.stages:
             if wanted := [n for n in photos if stage.wants(evidence[n])]:
@@ -70,25 +78,39 @@ class Guard:
         """For one question, from its evidence on each of several photos."""
         return decision.decide(decision.pooled(evidence), self._threshold, len(evidence))
 
-    def check_pairs(self, pairs: Pairs) -> list[Check]:
-        return [self.decide(evidence) for evidence in self.examine(pairs)]
+    def check_pairs(self, pairs: Pairs, earlier: Earlier = ()) -> list[Check]:
+        return [self.decide(evidence) for evidence in self.examine(pairs, earlier)]
+
+    def _checking(self, earlier: Turns | None) -> Callable[[Pairs], list[Check]]:
+        texts = turn_texts(earlier)
+        return lambda pairs: self.check_pairs(pairs, [texts] * len(pairs))
 
     @overload
-    def check(self, photo: PhotoSource | None, question: str) -> Check: ...  # type: ignore[overload-overlap]
+    def check(self, photo: PhotoSource | None, question: str, earlier: Turns | None = None) -> Check: ...  # type: ignore[overload-overlap]
     @overload
-    def check(self, photo: Photos, question: Questions) -> list[Check]: ...
-    def check(self, photo: Photos, question: Questions) -> Check | list[Check]:
-        """A list on either side gives a list. With no photo, only the text is checked."""
-        return one_or_many(self.check_pairs, photo, question)
+    def check(self, photo: Photos, question: Questions, earlier: Turns | None = None) -> list[Check]: ...
+    def check(self, photo: Photos, question: Questions, earlier: Turns | None = None) -> Check | list[Check]:
+        """A list on either side gives a list. With no photo, only the text is checked.
+
+        `earlier` is the conversation so far, as chat messages with `role` and `content`.
+        """
+        return one_or_many(self._checking(earlier), photo, question)
 
     @overload
-    def ask(self, photo: PhotoSource, question: str, model: ModelSource | None = None) -> Answer: ...  # type: ignore[overload-overlap]
+    def ask(  # type: ignore[overload-overlap]
+        self, photo: PhotoSource, question: str, model: ModelSource | None = None, earlier: Turns | None = None
+    ) -> Answer: ...
     @overload
-    def ask(self, photo: Photos, question: Questions, model: ModelSource | None = None) -> list[Answer]: ...
-    def ask(self, photo: Photos, question: Questions, model: ModelSource | None = None) -> Answer | list[Answer]:
-        """Checks, then has `model` answer the questions that pass."""
+    def ask(
+        self, photo: Photos, question: Questions, model: ModelSource | None = None, earlier: Turns | None = None
+    ) -> list[Answer]: ...
+    def ask(
+        self, photo: Photos, question: Questions, model: ModelSource | None = None, earlier: Turns | None = None
+    ) -> Answer | list[Answer]:
+        """Checks, then has `model` answer the questions that pass. Only the check sees `earlier`."""
         answerer = self.answerer(model)
-        return one_or_many(lambda pairs: answer_pairs(answerer, pairs, self.check_pairs(pairs)), photo, question)
+        checks = self._checking(earlier)
+        return one_or_many(lambda pairs: answer_pairs(answerer, pairs, checks(pairs)), photo, question)
 
     def answerer(self, model: ModelSource | None) -> Model:
         """A model given by name is loaded once."""

@@ -16,6 +16,7 @@ from askance.questions.words import plain
 WEAKEST_RANGE = (-6, 3)
 DOUBT_RANGE = (-4, 0)
 PERSON_CEILING = 1
+MAX_WORDS = 16  # it learnt from short questions, and a long message mostly ends in its question
 MEANING_SCALE = 2  # lets the question's vector count for more under the regression's penalty
 
 _PERSON_WORDS = frozenset("he she his her him who someone anyone somebody anybody everyone photographer".split())
@@ -29,9 +30,8 @@ def _summary(logits: Sequence[float]) -> list[float]:
 def relevance_inputs(verifier: Verifier, features: PhotoFeatures, evidence: Evidence) -> list[float]:
     """What the logistic regression sees, ending in 1 for its intercept."""
     w = verifier.weights.tensors
-    text = plain(evidence.question)
-    words = text.split()
-    meaning = minilm().vector(text)
+    words = plain(evidence.question).split()[-MAX_WORDS:]
+    meaning = minilm().vector(" ".join(words))
     match, average_match = heads.match_logits(w, np.stack([features.vector, w["photo_mean"]]), meaning[None])[:, 0]
     person = verifier.presence(features, "person") if _PERSON_WORDS.intersection(words) else PERSON_CEILING
     inputs = [match, average_match, min(person, PERSON_CEILING), "there" in words[:2], len(words) ** 0.5]

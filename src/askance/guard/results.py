@@ -8,7 +8,7 @@ from askance.questions.premises import Claim
 
 DECIMALS = 6  # of the probabilities and scores in a result
 
-Verdict = Literal["ok", "not_visual", "false_premise", "error"]
+Verdict = Literal["ok", "not_visual", "false_premise", "urgent", "error"]  # only an answer is ever "urgent"
 Status = Literal["holds", "unsure", "false"]
 
 
@@ -21,9 +21,14 @@ class Premise:
     span: tuple[int, int] = field(default=(0, 0), repr=False)  # where the question says it
 
 
+def field_names(result: Any) -> list[str]:
+    """Those that a result shows. Keyword fields go last, so that a table's other columns keep their places."""
+    return [part.name for part in sorted(fields(result), key=lambda part: part.kw_only is True) if part.repr]
+
+
 def _plain(value: Any) -> Any:
     if is_dataclass(value):
-        return {part.name: _plain(getattr(value, part.name)) for part in fields(value) if part.repr}
+        return {name: _plain(getattr(value, name)) for name in field_names(value)}
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
@@ -35,6 +40,7 @@ class Check:
     premises: tuple[Premise, ...] = ()
     error: AskanceError | None = field(default=None, repr=False, compare=False)
     blamed: Claim | None = field(default=None, repr=False, compare=False, kw_only=True)  # what `message` names
+    urgent: bool = field(default=False, kw_only=True)
 
     @classmethod
     def failed(cls, error: AskanceError) -> Self:

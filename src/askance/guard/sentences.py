@@ -7,6 +7,14 @@ from askance.questions.premises import Claim
 FINE = "I found nothing wrong with this question."
 UNCHECKED = "This question was not checked."
 NOT_VISUAL = "This question doesn't need the photo."
+LET_THROUGH = {
+    "may be urgent": "I have doubts about this question, but it may be urgent, so I have not held it back.",
+    "insists": "I have doubts about this question, but you seem sure, so I have not held it back.",
+}
+GET_HELP = (
+    "This model cannot advise on health or safety, so please get help from a person who can, "
+    "and in an emergency call your local emergency number now."
+)
 _CANNOT_CHECK = {
     "not English": "I can only check questions in English.",
     "dark": "This photo is too dark to check, so please retake it with more light.",

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from askance.errors import AskanceError
+from askance.inputs.conversations import earlier_in
 from askance.inputs.tables import Row, read_rows, table_format
 
 # Not true and false, which a spreadsheet would translate.
@@ -13,16 +14,18 @@ NO = "no"
 IMAGE_SEPARATOR = "|"  # within `more_images`
 QUOTED_LENGTH = 60  # of a cell, in an error
 
-_NOT_RELEVANT = ("false", "0", "no")
-_FAIR = (YES, "y", "true", "1", "1.0", "fair")
-_NOT_FAIR = (NO, "n", "false", "0", "0.0", "not fair")
+_MARK_COLUMNS = ("fair", "relevant")
+_FAIR = (YES, "y", "true", "1", "1.0", "fair", "relevant")
+_NOT_FAIR = (NO, "n", "false", "0", "0.0", "not fair", "unfair", "not relevant", "irrelevant")
 # What a spreadsheet might run, behind any apostrophes of the user's own, so that `_unescaped` is exact.
 _FORMULA = re.compile(r"'*(\s*[=@+-]|[\t\r])")
 
 
-class FairQuestion(NamedTuple):
+class MarkedQuestion(NamedTuple):
     question: str
     images: list[str]  # it is asked about all of them at once
+    fair: bool = True
+    earlier: tuple[str, ...] = ()
 
 
 def escaped(text: str) -> str:
@@ -40,7 +43,7 @@ def _word(value: Any) -> str:
 
 def _is_unmarked(row: Row) -> bool:
     """A table with no `fair` column is all fair, unless it came from `review` and has lost that column."""
-    if row.get("fair") is not None or row.get("relevant") is not None:
+    if any(row.get(column) is not None for column in _MARK_COLUMNS):
         return False
     return "fair" in map(_word, row.values) or _word(row.get("doubted")) == YES
 
@@ -51,11 +54,12 @@ def _about(row: Row) -> str:
 
 
 def _is_fair(row: Row, table: Path) -> bool:
-    mark = row.get("fair")
-    if mark is not None and _word(mark) not in _FAIR + _NOT_FAIR:
-        found = f"{table} has {str(mark)[:QUOTED_LENGTH]!r} under fair, beside {_about(row)}."
-        raise AskanceError(row.problem or f"{found} Write {YES} or {NO}.")
-    return _word(mark) not in _NOT_FAIR and _word(row.get("relevant")) not in _NOT_RELEVANT
+    marks = {column: mark for column in _MARK_COLUMNS if (mark := row.get(column)) is not None}
+    for column, mark in marks.items():
+        if _word(mark) not in _FAIR + _NOT_FAIR:
+            found = f"{table} has {str(mark)[:QUOTED_LENGTH]!r} under {column}, beside {_about(row)}."
+            raise AskanceError(row.problem or f"{found} Write {YES} or {NO}.")
+    return all(_word(mark) in _FAIR for mark in marks.values())
 
 
 def _require_marks(rows: list[Row], table: Path) -> None:
@@ -68,7 +72,7 @@ def _require_marks(rows: list[Row], table: Path) -> None:
         )
 
 
-def _fair_question(row: Row, table: Path) -> FairQuestion:
+def _marked_question(row: Row, table: Path, fair: bool) -> MarkedQuestion:
     image = row.get("image")
     if row.problem or not isinstance(image, str):
         raise AskanceError(row.problem or f"Every row of {table} needs an image.")
@@ -77,11 +81,14 @@ def _fair_question(row: Row, table: Path) -> FairQuestion:
     question: Any = row.get("question")  # the guard says what is wrong with one that is not text
     if table_format(table) == "csv":
         question = _unescaped(question)
-    return FairQuestion(question, [name.strip() for name in images])
+    return MarkedQuestion(question, [name.strip() for name in images], fair, earlier_in(row))
 
 
-def read_fair_questions(table: Path) -> list[FairQuestion]:
-    """Rows marked not `fair`, or not `relevant`, are left out. A row that awaits its mark is an error."""
+def read_marked_questions(table: Path) -> list[MarkedQuestion]:
+    """A row is fair unless `fair` or `relevant` says not. One that awaits its mark is an error."""
     rows = list(read_rows(table))
     _require_marks(rows, table)
-    return [_fair_question(row, table) for row in rows if _is_fair(row, table)]
+    marks = [_is_fair(row, table) for row in rows]
+    return [
+        _marked_question(row, table, fair) for row, fair in zip(rows, marks, strict=True) if fair or row.get("image")
+    ]

@@ -42,6 +42,7 @@ class Schedule:
     seed: int = 0
     decays: bool = False  # the rate falls in a straight line to zero, and every epoch is run
     one_cycle: bool = False  # Adam's rate rises to `rate` and falls again, and every epoch is run
+    max_gradient: float | None = None  # a longer gradient is scaled down to this norm
 
 
 def arrays_of(module: nn.Module) -> dict[str, np.ndarray]:
@@ -156,6 +157,8 @@ def fit(
                 run.set_rates(epoch, step, len(batches))
                 run.optimiser.zero_grad()
                 loss(batch.numpy()).backward()
+                if schedule.max_gradient:
+                    nn.utils.clip_grad_norm_(model.parameters(), schedule.max_gradient)
                 run.optimiser.step()
                 advance(len(batch))
         seconds = time.perf_counter() - started

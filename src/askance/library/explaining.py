@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from askance.guard.asking import answer_pairs, unchecked
+from askance.guard.asking import answer_pairs, before_asking, unchecked
 from askance.guard.guard import Guard
 from askance.guard.results import DECIMALS, Answer, Check
 from askance.inputs.copies import are_copies
@@ -136,8 +136,8 @@ class Explainer:
         if answer is None:
             result = Explanation(**vars(answer_pairs(self.model, pairs, checks)[0]))
         else:
-            result = Explanation(**vars(checks[0]), answer=answer)
-        if not photo or result.answer is None or result.error:
+            result = Explanation(**vars(before_asking(self.model, question, checks[0])), answer=answer)
+        if not photo or result.answer is None or result.verdict in ("urgent", "error"):
             return result
         found, tried = self._search(photo, question, result.answer)
         if found or result.verdict != "ok":

@@ -60,6 +60,7 @@ class Model:
         self.answerer = answerer
         self.name = name
         self.version: str | None = getattr(answerer, "version", None)
+        self.answers_briefly: bool = getattr(answerer, "answers_briefly", False)
         if self.version:
             self._cache = Cache("replies", REPLIES_IN_MEMORY, on_disk)
         else:  # nothing would say when a stored reply had gone stale

@@ -111,15 +111,26 @@ def pre_norm_encoder(
 
 
 def bert_encoder(
-    g: Graph, key: str, layers: int, causal: bool = False, cross: Callable[[str, str], str] | None = None
+    g: Graph,
+    key: str,
+    layers: int,
+    causal: bool = False,
+    cross: Callable[[str, str], str] | None = None,
+    segmented: bool = False,
 ) -> str:
-    """BERT over unpadded `ids` and `positions`. `cross(x, key)` attends to something else in each layer."""
+    """BERT over unpadded `ids`, `positions` and, if `segmented`, `segments`.
+
+    `cross(x, key)` attends to something else in each layer.
+    """
     ids = g.input("ids", np.int64, None, None)
     positions = g.input("positions", np.int64, None)
     words = g.op("Lookup", g.tensor(f"{key}embeddings.word_embeddings.weight"), ids)
     position_table = g.tensor(f"{key}embeddings.position_embeddings.weight")
-    if cross is None:  # BLIP's BERT has no segment embedding
-        position_table = position_table + g.tensor(f"{key}embeddings.token_type_embeddings.weight")[0]
+    segment_key = f"{key}embeddings.token_type_embeddings.weight"
+    if segmented:
+        words = g.op("Add", words, g.op("Gather", g.tensor(segment_key), g.input("segments", np.int64, None), axis=0))
+    elif cross is None:  # BLIP's BERT has no segment embedding
+        position_table = position_table + g.tensor(segment_key)[0]
     x = g.op("Add", words, g.op("Gather", position_table, positions, axis=0))
     x = g.norm(x, f"{key}embeddings.LayerNorm", BERT_EPSILON)
 

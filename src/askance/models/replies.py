@@ -23,7 +23,8 @@ class Reply:
 class Answerer(Protocol):
     """Optional attributes: `version`, a string that changes whenever the answers may, turns the cache on;
     `concurrency` is how many calls may run at once; `one_question_a_call` says that it shares no work between
-    questions; `answers_briefly` says that an audit need not ask it for short answers."""
+    questions; `answers_briefly` says that it gives a word or two, so an audit need not ask for that, and it gets no
+    urgent question."""
 
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str]) -> list[Reply]: ...
 

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
+import zlib
 from dataclasses import dataclass
 
 from askance.errors import QuestionError
 
-MAX_QUESTION_LENGTH = 2000
+MAX_QUESTION_LENGTH = 32_000
+HELD_OUT_ONE_IN = 8
 
 _TOKEN = re.compile(r"[^\W_]+(?:'[^\W_]+)*(?:(?<=s)'(?!\w))?|[,.;:?!()\"]")
 _STRAIGHT = str.maketrans("’‘`“”", "'''\"\"")
@@ -29,7 +31,6 @@ class Word:
     start: int
     end: int
     after_pause: bool = False
-    quoted: bool = False
     tag: str = ""
 
 
@@ -41,7 +42,7 @@ def check_question(question: object) -> str:
     if not question.strip():
         raise QuestionError("The question is empty.")
     if len(question) > MAX_QUESTION_LENGTH:
-        raise QuestionError(f"The question is longer than {MAX_QUESTION_LENGTH} characters.")
+        raise QuestionError(f"The question is longer than {MAX_QUESTION_LENGTH:,} characters.")
     if re.search("[\ud800-\udfff]", question):
         raise QuestionError("The question is not valid Unicode text.")
     return question
@@ -60,16 +61,13 @@ def split_words(question: str) -> list[Word]:
     """Lower-case words with contractions spelt out. A possessive is the word `'s`."""
     words: list[Word] = []
     pause = False
-    quoted = False
     for match in _TOKEN.finditer(question.translate(_STRAIGHT)):
         text = match[0].lower().replace("'s'", "'s")
         if not text[0].isalnum():
             pause = True
-            if text == '"':
-                quoted = not quoted
             continue
         for part in _spelt_out(text):
-            words.append(Word(part, match.start(), match.end(), pause, quoted))
+            words.append(Word(part, match.start(), match.end(), pause))
             pause = False
     return words
 
@@ -78,3 +76,8 @@ def plain(question: str) -> str:
     """The question without case or punctuation, which give its source away more than its meaning."""
     text = unicodedata.normalize("NFKC", question).translate(_STRAIGHT).replace("'", "")
     return " ".join(word.text for word in split_words(text))
+
+
+def is_held_out(question: str) -> bool:
+    """The eighth of all public questions that no model of text here is trained on."""
+    return zlib.crc32(plain(question).encode()) % HELD_OUT_ONE_IN == 0

@@ -18,6 +18,7 @@ from askance.questions.categories import CATEGORIES, as_noun
 from askance.questions.lexicon import singular
 from askance.questions.premises import Claim, read_statement
 from askance.questions.synonyms import THING_SYNONYMS
+from askance.runtime.threads import parallel
 
 PRESENT = 1
 ABSENT = 0
@@ -72,8 +73,9 @@ def _read_facts(data: DataFolder, row_of: dict[int, int]) -> dict[int, set[Claim
     facts: dict[int, set[Claim]] = defaultdict(set)
     for id_, scene in read_scene_facts(data).items():
         facts[row_of[id_]] |= {_scene_claim(*fact) for fact in scene if len(fact) > 1}
-    for row in read_statements(data):
-        facts[row_of[row.image_id]] |= {claim for claim in read_statement(row.true) if claim.order > 1}
+    statements = read_statements(data)
+    for row, claims in zip(statements, parallel(read_statement, (row.true for row in statements)), strict=True):
+        facts[row_of[row.image_id]] |= {claim for claim in claims if claim.order > 1}
     return dict(facts)
 
 

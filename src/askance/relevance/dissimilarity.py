@@ -8,9 +8,9 @@ import numpy as np
 from askance.errors import AskanceError
 from askance.library.neighbours import unit
 from askance.questions import lexicon
-from askance.questions.tagger import tagger
 from askance.relevance.corpus import Corpus
 from askance.relevance.recipes import Mined, Recipe, original_row
+from askance.relevance.tagger import tagger
 
 CANDIDATES = 300  # each photo picks from a sample, or the same few odd questions would be everyone's negatives
 VECTOR_WIDTH = 100

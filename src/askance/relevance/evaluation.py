@@ -22,8 +22,9 @@ from askance.learning.metrics import Figure, balanced_accuracy, mean
 from askance.learning.sampling import fixed_sample
 from askance.models.encoders import Gallery
 from askance.questions.categories import as_noun
+from askance.questions.premises import read_each
 from askance.questions.synonyms import THING_SYNONYMS
-from askance.questions.visual import is_held_out, visual_probability
+from askance.questions.words import is_held_out
 from askance.relevance.classifiers.rows import Rows
 from askance.relevance.classifiers.shortcuts import folds, question_only
 
@@ -210,7 +211,8 @@ class Evaluation:
     def visual(self) -> Iterator[Measure]:
         rows = [row for row in sets.read_visual_or_not(self.data) if is_held_out(row.question)]
         rows = fixed_sample(rows, self.limit, lambda row: row.question)
-        predicted = [visual_probability(row.question) >= 0.5 for row in rows]
+        readings = read_each(row.question for row in rows)
+        predicted = [readings[row.question].visual >= 0.5 for row in rows]
         yield Measure("visual", "visual or not, balanced", balanced_accuracy(predicted, [row.visual for row in rows]))
 
     def run(self, names: Sequence[str]) -> list[Measure]:

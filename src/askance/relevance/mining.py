@@ -3,14 +3,13 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from askance.library.neighbours import neighbour_lists, reduced, unit
 from askance.questions.categories import category_of
 from askance.questions.lexicon import ALWAYS_PLURAL
-from askance.questions.premises import Claim, read_question
+from askance.questions.premises import Claim, read_each
 from askance.relevance.corpus import ABSENT, PRESENT, UNKNOWN, Asked, Corpus
 from askance.relevance.dissimilarity import dissimilar_rows
 from askance.relevance.exclusion import agrees, excludes
@@ -23,7 +22,6 @@ REDUCED_WIDTH = 100  # as published
 LEAST_COSINE = 0.1
 MOST_COSINE = 0.999
 FACTS_PER_PHOTO = 5
-QUESTIONS_IN_MEMORY = 300_000
 # A question with such an answer gives no attribute or relation. The published recipe has this rule for attributes.
 _DENIALS = frozenset(("no", "none", "noone", "no one", "zero", "0"))
 
@@ -60,7 +58,6 @@ class Miner:
         self.state = np.pad(corpus.state.T, ((0, 0), (0, 1)), constant_values=UNKNOWN)
         self.modifiers = _labelled_modifiers(corpus)
         self.surplus = np.zeros(len(vectors), int)  # each photo's relevant rows so far, less its irrelevant ones
-        self._claims = lru_cache(QUESTIONS_IN_MEMORY)(lambda question: read_question(question).claims)
 
     def _column(self, noun: str) -> int | None:
         """No person means no woman either, so a narrower word is checked by its category."""
@@ -133,8 +130,7 @@ class Miner:
         positives = self._choose(self._nearest(asked.photo, agreeing), relevant=True) if only_premise else []
         yield from self._claim_rows(asked, claim, positives, negatives)
 
-    def _from_question(self, asked: Asked) -> Iterator[Mined]:
-        claims = self._claims(asked.question)
+    def _from_question(self, asked: Asked, claims: Sequence[Claim]) -> Iterator[Mined]:
         if not self.recipe.balanced:
             yield original_row(asked.photo, asked.question)
         if self.recipe.method == "qrpe" and _is_yes_no_or_counting(asked):
@@ -162,8 +158,9 @@ class Miner:
     def rows(self) -> Iterator[Mined]:
         questions = self.corpus.varied or self.corpus.questions
         distinct = {(asked.photo, asked.question): asked for asked in questions}
+        readings = read_each(question for _, question in distinct)
         for asked in distinct.values():
-            rows = self._from_question(asked)
+            rows = self._from_question(asked, readings[asked.question].claims)
             if self.recipe.balanced:
                 yield from rows
             else:  # duplicate rows are merged, as published

@@ -10,8 +10,8 @@ from askance.inputs.folder import DataFolder
 from askance.inputs.relevance_sets import read_visual_or_not
 from askance.inputs.vqa import read_questions
 from askance.learning.metrics import balanced_accuracy, best_threshold, mean
-from askance.questions.visual import is_held_out, visual_probability
-from askance.questions.words import plain
+from askance.questions.premises import read_each
+from askance.questions.words import is_held_out, plain
 from askance.relevance.classifiers.tags import TaggedQuestions, TagLogistic, TagLstm, coarse_tags
 
 LSTM_EPOCHS = 10  # as the reference has
@@ -61,5 +61,5 @@ def compare_visual_classifiers(
         model.fit(train, validation)
         threshold = best_threshold(model.scores(validation.tags), validation.labels)
         results[name] = _figures(model.scores(test.tags) >= threshold, test.labels)
-    results["guard"] = _figures(np.array([visual_probability(text) >= 0.5 for text in held_out]), test.labels)
+    results["guard"] = _figures(np.array([one.visual >= 0.5 for one in read_each(held_out).values()]), test.labels)
     return results

@@ -42,6 +42,7 @@ class Decision:
     message: str
     premises: tuple[LoggedPremise, ...]
     photos: tuple[str, ...] = ()  # their ids, oldest first
+    earlier: tuple[str, ...] = ()  # what the guard read of the turns before the question
 
     @property
     def doubted(self) -> bool:
@@ -57,13 +58,15 @@ def _decision(entry: dict[str, Any]) -> Decision | None:
     try:
         texts = {name: entry[name] for name in ("route", "mode", "verdict", "reason", "question", "message")}
         premises = [LoggedPremise(one["text"], float(one["probability"]), one["status"]) for one in entry["premises"]]
+        earlier = tuple(entry.get("earlier", ()))
         sound = (
             entry["format"] == FORMAT_VERSION
-            and all(isinstance(text, str) for text in texts.values())
+            and all(isinstance(text, str) for text in (*texts.values(), *earlier))
             and all(map(_PHOTO_ID.fullmatch, entry["photos"]))  # an id becomes a path
         )
         time = datetime.fromisoformat(entry["time"])
-        return Decision(time, premises=tuple(premises), photos=tuple(entry["photos"]), **texts) if sound else None
+        decision = Decision(time, premises=tuple(premises), photos=tuple(entry["photos"]), earlier=earlier, **texts)
+        return decision if sound else None
     except (KeyError, TypeError, ValueError):
         return None
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from askance.guard.results import Check, Status, Verdict
+from askance.inputs.conversations import turn_texts
 from askance.inputs.photos import Photo
 from askance.library.library import DEFAULT_TOP
 from askance.questions.words import MAX_QUESTION_LENGTH
@@ -20,16 +21,23 @@ SHOWN_SIDE = 800  # pixels
 _IMAGE = "The photo's bytes in base64, or a data: URL"
 
 
-class CheckRequest(BaseModel, extra="forbid"):
+class QuestionRequest(BaseModel, extra="forbid"):
     question: str = Field(min_length=1, max_length=MAX_QUESTION_LENGTH)
+
+
+class CheckRequest(QuestionRequest):
     image: str | None = Field(None, description=f"{_IMAGE}. Without it, only the text is checked.")
+    earlier: list[dict[str, Any] | str] | None = Field(
+        None, description="The conversation so far, as chat messages with `role` and `content`"
+    )
 
 
 class AskRequest(CheckRequest):
     image: str = Field(description=_IMAGE)
 
 
-class ExplainRequest(AskRequest):
+class ExplainRequest(QuestionRequest):
+    image: str = Field(description=_IMAGE)
     answer: str | None = Field(
         None, max_length=MAX_ANSWER_LENGTH, description="The answer to explain; the model's own by default"
     )
@@ -49,6 +57,7 @@ class CheckResponse(BaseModel, from_attributes=True):
     message: str
     relevance: float
     premises: list[PremiseOut]
+    urgent: bool
 
 
 class AskResponse(CheckResponse):
@@ -79,13 +88,13 @@ def api_routes(service: Service) -> APIRouter:
     async def check(request: CheckRequest) -> Any:
         """Does the question apply to the photo?"""
         photos = [] if request.image is None else [uploaded_photo(request.image)]
-        return shown("check", (await service.check(photos, request.question)).check)
+        return shown("check", (await service.check(photos, request.question, turn_texts(request.earlier))).check)
 
     @routes.post("/ask", response_model=AskResponse)
     async def ask(request: AskRequest) -> Any:
         """Checks the question, then answers it."""
         photo = uploaded_photo(request.image)
-        checked = await service.check([photo], request.question)
+        checked = await service.check([photo], request.question, turn_texts(request.earlier))
         return shown("ask", await service.ask(photo, request.question, checked.check))
 
     @routes.post("/explain", response_model=ExplainResponse)

@@ -29,6 +29,7 @@ from askance.server.upstream import Upstream
 
 OPEN_FILES = 10_240  # the most that macOS allows
 SHUTDOWN_SECONDS = 5
+WARM_UP = "Where is the elefant?"  # misspelt, so that the dictionary loads too
 _PAGE = Path(__file__).parent / "page"
 _PAGE_FILES = {"/": ("index.html", "html"), "/page.js": ("page.js", "javascript"), "/page.css": ("page.css", "css")}
 _PAGE_HEADERS = {
@@ -104,7 +105,7 @@ def serve(make_guard: Callable[[], Guard], options: Options, host: str, port: in
     if options.model or not options.upstream:
         guard.answerer(options.model)
     for count in (1, cores() + 1):  # loads the models, for lone photos and for batches, before any caller waits
-        guard.check([np.full((8, 8, 3), count + n) for n in range(count)], "Where is the dog?")
+        guard.check([np.full((8, 8, 3), count + n) for n in range(count)], WARM_UP)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -18,7 +18,7 @@ from askance.questions.words import MAX_QUESTION_LENGTH
 from askance.reports.decision_log import PHOTOS_NAME, Decision, LogFolder, LoggedPremise
 
 MAX_WAITING_BYTES = 256_000_000
-TEXT_BYTES = 25_000  # allowed for each decision's text and premises, so that at most about 10,000 wait
+TEXT_BYTES = 25_000  # allowed for each decision's other texts and premises, so that at most about 10,000 wait
 CLOSE_SECONDS = 60  # a disk that hangs must not keep the server from stopping
 _TOO_SLOW = "the disk cannot keep up"
 
@@ -54,7 +54,16 @@ class DecisionLog:
         self._writer.start()
 
     def record(
-        self, *, route: str, mode: str, question: str, photos: list[Photo], verdict: str, reason: str, check: Check
+        self,
+        *,
+        route: str,
+        mode: str,
+        question: str,
+        photos: list[Photo],
+        verdict: str,
+        reason: str,
+        check: Check,
+        earlier: tuple[str, ...] = (),
     ) -> None:
         """Runs on the event loop, so it only queues. Even standard error could block, and is left to the writer."""
         decision = Decision(
@@ -66,8 +75,9 @@ class DecisionLog:
             question=question[:MAX_QUESTION_LENGTH],  # a longer one is never checked
             message=check.message,
             premises=tuple(LoggedPremise(one.text, one.probability, one.status) for one in check.premises),
+            earlier=earlier,
         )
-        size = TEXT_BYTES + sum(sys.getsizeof(photo.source) for photo in photos)
+        size = TEXT_BYTES + sys.getsizeof(decision.question) + sum(sys.getsizeof(photo.source) for photo in photos)
         with self._counting:
             if self._waiting_bytes + size > MAX_WAITING_BYTES:
                 self._loss = _TOO_SLOW

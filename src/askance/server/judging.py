@@ -17,8 +17,6 @@ from askance.server.turns import Turn
 from askance.server.uploads import uploaded_photo
 
 MAX_PREMISE_HEADER = 200  # characters, before encoding
-# The question is not checked for these reasons, but a new photo can still need retaking.
-_PHOTOS_ALONE = ("no-question", "long-question")
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def _retake(turn: Turn, images: list[str], checked: Checked) -> PhotoProblem | N
     problems = [
         problem for image, problem in zip(images, checked.photo_problems, strict=True) if image in turn.new_images
     ]
-    if problems and checked.in_english and all(problem in sentences.RETAKE for problem in problems):
+    if problems and checked.takes_advice and all(problem in sentences.RETAKE for problem in problems):
         return problems[-1]
     return None
 
@@ -58,7 +56,7 @@ async def _judged(service: Service, turn: Turn, images: list[str]) -> Judgement:
     service.checks.require_room()
     photos = [uploaded_photo(image) for image in images]
     async with asyncio.timeout(service.options.check_seconds):
-        checked = await service.check(photos, None if turn.unchecked else turn.question)
+        checked = await service.check(photos, None if turn.unchecked else turn.question, turn.earlier_texts)
     if checked.check.error:
         raise checked.check.error
     verdict = "unchecked" if turn.unchecked else checked.check.verdict
@@ -67,7 +65,7 @@ async def _judged(service: Service, turn: Turn, images: list[str]) -> Judgement:
 
 async def judge(service: Service, turn: Turn) -> Judgement:
     images = turn.new_images if turn.unchecked else turn.images
-    if turn.unchecked and not (images and turn.unchecked in _PHOTOS_ALONE):
+    if turn.unchecked and not (images and turn.unchecked == "no-question"):  # a photo alone can still need retaking
         return Judgement("unchecked", turn.unchecked)
     try:
         return await _judged(service, turn, images)

@@ -48,6 +48,7 @@ class Proxy:
                 route=chat.protocol.name,
                 mode=mode,
                 question=chat.turn.question,
+                earlier=chat.turn.earlier_texts,
                 photos=judgement.photos,
                 verdict=judgement.verdict,
                 reason=judgement.reason,

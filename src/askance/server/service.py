@@ -24,12 +24,13 @@ from askance.server.refusals import Refusal
 class _ToCheck(NamedTuple):
     photos: list[Photo]
     question: str | None
+    earlier: tuple[str, ...]
 
 
 class Checked(NamedTuple):
     check: Check
     photo_problems: list[PhotoProblem | None]  # one for each photo
-    in_english: bool
+    takes_advice: bool  # it is in English, and nothing must go before its answer
 
 
 class _ToAnswer(NamedTuple):
@@ -68,10 +69,12 @@ class Service:
         # Where there is evidence, these come from the cache.
         features = [] if check.error else self.guard.features.of_each(photos)
         problems = [None if isinstance(one, PhotoError) else one.problem for one in features]
-        return Checked(check, problems, all(one.text_problem != "not English" for one in evidence))
+        return Checked(check, problems, not any(one.text_problem == "not English" or one.exempt for one in evidence))
 
     def _check_batch(self, requests: list[_ToCheck]) -> list[Checked]:
-        evidence = iter(self.guard.examine([pair for request in requests for pair in _pairs(request)]))
+        pairs = [pair for request in requests for pair in _pairs(request)]
+        earlier = [request.earlier for request in requests for _ in _pairs(request)]
+        evidence = iter(self.guard.examine(pairs, earlier))
         return [self._checked(request.photos, list(islice(evidence, len(_pairs(request))))) for request in requests]
 
     def _answer_batch(self, jobs: list[_ToAnswer | Callable[[], list[Explanation]]]) -> list[Answer]:
@@ -80,10 +83,10 @@ class Service:
         answers = iter(answer_pairs(self.guard.answerer(self.options.model), pairs, [ask.check for ask in asks]))
         return [next(answers) if isinstance(job, _ToAnswer) else job()[0] for job in jobs]
 
-    async def check(self, photos: list[Photo], question: str | None) -> Checked:
+    async def check(self, photos: list[Photo], question: str | None, earlier: tuple[str, ...] = ()) -> Checked:
         """With no question, only the photos' problems are found."""
         with self._seconds.time():
-            return await self.checks.submit(_ToCheck(photos, question))
+            return await self.checks.submit(_ToCheck(photos, question, earlier))
 
     async def ask(self, photo: Photo, question: str, check: Check) -> Answer:
         if check.verdict != "ok":

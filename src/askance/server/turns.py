@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from askance.inputs.conversations import SPEAKERS, turn_texts
+from askance.models.reader import recent
 from askance.questions.words import MAX_QUESTION_LENGTH
 
 MAX_PHOTOS = 16
@@ -20,7 +22,7 @@ class Message:
     hidden: Hidden | None = None
 
     def add_text(self, text: str) -> None:
-        self.text = f"{self.text} {text.strip()}".strip()
+        self.text = f"{self.text}\n{text.strip()}".strip()
 
     def add_image(self, url: str | None) -> None:
         """None stands for a file that upstream holds."""
@@ -42,6 +44,10 @@ class Turn:
     earlier: list[Message] = field(default_factory=list)  # before the question
     later: list[Message] = field(default_factory=list)  # after it: its photo, or a tool loop
     unchecked: str = ""  # why the question cannot be checked
+
+    @property
+    def earlier_texts(self) -> tuple[str, ...]:
+        return turn_texts(recent([one.text for one in self.earlier if one.role in SPEAKERS and one.text]))
 
     @property
     def in_a_tool_loop(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from askance.errors import AskanceError
 from askance.guard.budget import ALWAYS
-from askance.guard.evidence import Evidence, Finding, Rows
+from askance.guard.evidence import Evidence, Finding, Rows, discounted
 from askance.models.answerers import Model
 from askance.models.replies import Reply
 from askance.questions.premises import Claim
@@ -21,7 +21,8 @@ def _probe(claim: Claim) -> str:
 
 def _with_reply(finding: Finding, reply: Reply) -> Finding:
     logit = finding.logit + yes_log_odds(reply)
-    return replace(finding, logit=logit, margin=ALWAYS if logit < FALSE_BELOW else finding.margin, reliable=True)
+    is_false = discounted(logit, finding.claim) < FALSE_BELOW
+    return replace(finding, logit=logit, margin=ALWAYS if is_false else finding.margin, reliable=True)
 
 
 class Careful:
@@ -33,7 +34,7 @@ class Careful:
         return [one for one in evidence.findings if one.margin >= self._threshold and not one.holds]
 
     def wants(self, evidence: Evidence) -> bool:
-        return evidence.features is not None and bool(self._unsure(evidence))
+        return evidence.features is not None and not evidence.exempt and bool(self._unsure(evidence))
 
     def _settled(self, evidence: Evidence, replies: Iterator[Reply | AskanceError]) -> Evidence:
         settled = {}

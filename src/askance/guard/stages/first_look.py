@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from askance.errors import PhotoError
-from askance.guard.evidence import Evidence, Finding, Rows
+from askance.guard.evidence import Evidence, Finding, Rows, discounted
 from askance.guard.features import FeatureCache, PhotoFeatures
 from askance.guard.relevance import relevance
 from askance.guard.verifier import Verifier
@@ -18,7 +18,9 @@ def weigh(verifier: Verifier, features: PhotoFeatures | PhotoError, evidence: Ev
         return evidence.failed(features)
     if evidence.text_problem:
         return evidence
-    evidence = replace(evidence, findings=verifier.weigh(features, evidence.claims))
+    findings = verifier.weigh(features, evidence.claims)
+    findings = tuple(replace(one, margin=discounted(one.margin, one.claim)) for one in findings)
+    evidence = replace(evidence, findings=findings)
     applies = relevance(verifier, features, evidence)
     if not features.problem:
         return replace(evidence, relevance=applies, features=features)

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from askance.errors import ModelError, needs_extra
-from askance.guard.budget import NEVER, Calibration
-from askance.guard.evidence import Evidence, Finding, Rows
+from askance.guard.budget import ALWAYS, NEVER, Calibration
+from askance.guard.evidence import Evidence, Finding, Rows, discounted
 from askance.guard.features import FeatureCache
 from askance.learning.odds import log_odds
 
@@ -37,6 +37,8 @@ class Trained:
         budget = self._model.calibration.least_budget(log_odds(relevance))
         margin = self._calibration.margin_stopped_from(budget)
         blamed = _to_blame(evidence.findings)
+        if blamed:  # it is no surer of a false premise than the reader is of a premise
+            margin = max(margin, discounted(ALWAYS, blamed.claim))
         findings = tuple(replace(one, margin=margin if one is blamed else NEVER) for one in evidence.findings)
         return replace(evidence, relevance=relevance, findings=findings, question_margin=margin)
 

@@ -12,7 +12,7 @@ from torch import nn
 
 from askance.learning.layers import PADDING_ID, Vocabulary, last_state, perceptron
 from askance.learning.loop import Schedule
-from askance.questions.premises import read_question
+from askance.questions.premises import read_each
 from askance.relevance.classifiers.base import Forward, Neural, without_spare_padding, words_of
 from askance.relevance.classifiers.descriptions import describe
 from askance.relevance.classifiers.features import glove_width, word_vectors
@@ -115,7 +115,8 @@ class SimilarityClassifier(Neural):
         if part == "asked":
             return rows.texts, rows.questions
         if part == "premises":
-            premises = [" ".join(claim.text for claim in read_question(text).claims) for text in rows.texts]
+            readings = read_each(rows.texts)
+            premises = [" ".join(claim.text for claim in readings[text].claims) for text in rows.texts]
             return premises, rows.questions
         photos, index = np.unique(rows.photos, return_inverse=True)
         given = rows.descriptions.get(part, {})

@@ -14,7 +14,7 @@ from askance.learning.checkpoints import load_checkpoint, save_checkpoint
 from askance.learning.metrics import best_threshold
 from askance.learning.odds import all_log_odds
 from askance.models.encoders import Gallery
-from askance.questions.premises import Claim, read_question
+from askance.questions.premises import Claim, read_each
 from askance.relevance.classifiers import entropy, relnets, similarity, streaming, vqa_bin
 from askance.relevance.classifiers.base import Classifier, ClassifierSettings
 from askance.relevance.classifiers.rows import Rows
@@ -40,7 +40,7 @@ def _things(claims: Sequence[Claim]) -> set[str]:
 def _doubted(train: Rows) -> frozenset[str]:
     """Enough things to account for every irrelevant question: "the dog in the water" adds none to "the dog"."""
     doubted: set[str] = set()
-    assumed = [_things(read_question(text).claims) for text in train[~train.labels].texts]
+    assumed = [_things(reading.claims) for reading in read_each(train[~train.labels].texts).values()]
     for things in sorted(assumed, key=len):
         if doubted.isdisjoint(things):
             doubted |= things

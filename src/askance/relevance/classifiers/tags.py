@@ -12,10 +12,10 @@ from torch.nn import functional
 
 from askance.learning.layers import last_state
 from askance.learning.loop import Schedule, fit
-from askance.questions.tagger import tagger
 from askance.questions.words import plain
 from askance.relevance.classifiers.base import SCORING_BATCH, auc
 from askance.relevance.classifiers.sgd import stream
+from askance.relevance.tagger import tagger
 
 COARSE = "ADJ ADP ADV CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SPACE SYM VERB X".split()
 _PENN_TAGS = {

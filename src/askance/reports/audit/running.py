@@ -89,7 +89,7 @@ def _ask(model: Model, calls: list[Call], done: dict[str, Outcome], journal: Jou
 
 def run_model(model: Model, tests: list[Test], journal: Journal) -> list[dict[str, Any]]:
     """One row for each call. Replies go to `journal`, so a later run only repeats what failed or changed."""
-    suffix = "" if getattr(model.answerer, "answers_briefly", False) else BRIEFLY
+    suffix = "" if model.answers_briefly else BRIEFLY
     calls = list(_calls(tests, suffix))
     done = {entry.pop("key"): entry for entry in journal.entries()}
     by_photo = sorted(calls, key=lambda call: call.image)

@@ -11,7 +11,7 @@ from askance.reports.decision_log import JOURNAL_NAME, Decision, LogFolder
 
 MAX_OTHERS = 100  # of each kind, doubted or not, among the questions that cannot go in the table
 KEY_BYTES = 8
-# A question that needs no photo passes at any threshold. In the table, it would only use up the budget.
+# A question that needs no photo has no bearing on the threshold.
 WEIGHED = ("ok", "false_premise")
 CHECKED = (*WEIGHED, "not_visual")
 

@@ -53,7 +53,7 @@ def notes(survey: Survey) -> list[str]:
     if len(survey.rows) < needed:
         said.append(
             f"The table has only {counted(len(survey.rows), 'question')}. At the default budget, calibration needs "
-            f"{needed} fair ones, and a few hundred to be steady."
+            f"{needed} fair ones with a premise, and a few hundred to be steady."
         )
     return said
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from askance.inputs.fair_questions import IMAGE_SEPARATOR, NO, YES, escaped
 from askance.inputs.private import write_private
+from askance.inputs.tables import to_json
 from askance.reports.decision_log import photo_name
 from askance.reports.review.sampling import Asked
 
-COLUMNS = ("fair", "doubted", "question", "message", "times", "image", "more_images")
+COLUMNS = ("fair", "doubted", "question", "message", "times", "image", "more_images", "earlier")
 FIRST_TABLE = "review.csv"
 DIGEST_NAME = ".review.sha256"  # of the last table as it was written, to tell whether it has been edited
 
@@ -28,6 +29,7 @@ def cells(asked: Asked) -> list[str]:
         "times": str(asked.times),
         "image": image,
         "more_images": IMAGE_SEPARATOR.join(more_images),
+        "earlier": to_json(decision.earlier) if decision.earlier else "",
     }
     return [escaped(row[column]) for column in COLUMNS]
 

@@ -13,13 +13,8 @@ AFFIX_BUCKETS = 4096
 LAYERS = 4
 UNKNOWN_ID = 0
 WORDS_IN_MEMORY = 50_000
-MIN_ENGLISH_SHARE = 0.6  # of a question's words
 # Penn Treebank tags, and this one for a possessive written without its apostrophe ("the dogs collar").
 BARE_POSSESSIVE = "NN$"
-_FOREIGN = frozenset(
-    "de la el le les los las der das den ist van que es un une una il di du da en et y est del al se ne wo wie "
-    "wat het een op quel qual che dove".split()
-)
 
 
 def affix_ids(word: str) -> list[int]:
@@ -58,16 +53,6 @@ class Tagger:
         for word, index in zip(words, best.tolist(), strict=True):
             word.tag = self.tags[index]
         return words
-
-    def is_english(self, question: str) -> bool:
-        words = [word.text for word in split_words(question) if not word.text.isdigit()]
-        known = [word for word in words if word in self.vocabulary and word not in _FOREIGN]
-        # Letters count as well as words, since in a script without spaces a whole sentence is one word.
-        foreign_letters = sum(len(word) for word in words if not word.isascii())
-        known_letters = sum(len(word) for word in known)
-        if not words or foreign_letters > known_letters:
-            return False
-        return len(known) >= MIN_ENGLISH_SHARE * len(words)
 
 
 @cache
