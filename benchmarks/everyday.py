@@ -71,7 +71,7 @@ def check(data, scratch):
         statistics.median(seconds(partial(guard.check, p, QUESTIONS[0])) for p in large),
         peer,
     )
-    report("check, Python, a further question on it", _further(guard, large[0]), peer)
+    report("check, Python, a further question on it", _further(guard, large[0], "And "), peer)
     for size in SIZES[1:]:
         paths = fresh_photos(data, scratch / str(size), size)
         report(f"check, Python, {size} photos", seconds(partial(guard.check, paths, QUESTIONS[0])) / size, peer)

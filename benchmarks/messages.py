@@ -19,9 +19,10 @@ BATCH = 64
 
 
 def _names_false_part(row, check):
-    """By the false part's last word. None where the row gives none."""
+    """By the false part's last word, as the premise spells it or as it was typed. None where the row gives none."""
     words = plain(row.get("false_part") or "").split()
-    named = {singular(word) for premise in check.premises for word in premise.text.split()}
+    typed = [row.get("question")[slice(*premise.span)] for premise in check.premises if premise.order == 1]
+    named = set(map(singular, plain(" ".join([*typed, *(premise.text for premise in check.premises)])).split()))
     return singular(words[-1]) in named if words else None
 
 

@@ -59,7 +59,7 @@ def test_false_rows_are_reported_on_and_never_fitted(calibrate, column):
 
 
 def test_earlier_turns_count(calibrate):
-    new_topic = {"question": "Why is my laptop so slow?", "earlier": ["What is this?", "An espresso."]}
+    new_topic = {"question": "Why is my dog limping?", "earlier": ["What is this?", "An espresso."]}
     assert "10 of them set the threshold" in calibrate([*FAIR, new_topic])[0]
 
 

@@ -206,7 +206,7 @@ def test_what_makes_a_turn(proxy, urls, protocol):
     assert checked(user(DOG)) == ("unchecked", "no-photo")
     assert checked(user(DOG, coffee), *loop()) == ("unchecked", "no-question")
     assert checked(user(DOG), said("Show me."), user("", coffee)) == ("unchecked", "no-question")
-    assert checked(user(DOG * 100, coffee)) == ("unchecked", "long-question")
+    assert checked(user(DOG * 1500, coffee)) == ("unchecked", "long-question")
     assert checked(user(DOG, "data:image/png;base64,AAAA")) == ("error", "unreadable-photo")
     for part, reason in ((protocol.unseen_image(), "remote-image"), ({"type": "video"}, "other-media")):
         assert checked({"role": "user", "content": [part]}, user(DOG, coffee)) == ("unchecked", reason)

@@ -60,6 +60,7 @@ def test_what_is_only_mentioned_is_not_doubted(guard, photos, message):
             "dog",
         ),
         ("Please remove the bus and add a sunset.", "bus"),
+        ("What color is the fire\nhydrant?", "fire hydrant"),
         ("r the bannanas ripe yet", "banana"),
         ("wat colour is teh elefant", "elephant"),
         ("um so what's the uh the giraffe eating", "giraffe"),
@@ -111,13 +112,20 @@ def test_someone_who_sends_a_photo_means_it(guard, photos, message):
     assert guard.check(photos / "coffee.png", message).verdict == "ok"
 
 
-NEW_TOPIC = "Why is my laptop so slow?"
+NEW_TOPIC = "Why is my dog limping?"
 
 
 def test_earlier_turns_tell_a_new_topic_from_a_follow_up(guard, photos):
     new_topic, follow_up = guard.check(photos / "coffee.png", [NEW_TOPIC, "And what color is the dog?"], ESPRESSO)
     assert (new_topic.premises, follow_up.verdict) == ((), "false_premise")
     assert guard.check(photos / "coffee.png", NEW_TOPIC).premises
+
+
+@pytest.mark.parametrize(
+    "message", ["Why is my laptop so slow?", "How do I clean the machine?", "When does the next train leave?"]
+)
+def test_a_new_topic_after_an_old_photo_is_not_doubted(guard, photos, message):
+    assert guard.check(photos / "coffee.png", message, ESPRESSO).verdict != "false_premise"
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])

@@ -35,10 +35,10 @@ def stuck(guard, monkeypatch):
     release.questions = []
     examine = guard.examine
 
-    def held_up(pairs):
+    def held_up(pairs, earlier=()):
         release.questions += [question for _, question in pairs]
         release.wait(30)
-        return examine(pairs)
+        return examine(pairs, earlier)
 
     monkeypatch.setattr(guard, "examine", held_up)
     yield release

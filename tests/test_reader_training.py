@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from askance.inputs.files import WEIGHTS
-from askance.learning.checkpoints import load_checkpoint
 from askance.models.reader import ReaderModel, framed, tokenize
 from askance.questions.premises import Reader
 from scripts.reader import markup, measure, network, real, train
@@ -54,9 +53,8 @@ def test_variation_keeps_each_detail_with_its_thing():
 
 def test_the_int8_reader_agrees_with_the_network_that_was_trained():
     model = network.Reader().eval()
+    model.load(WEIGHTS / "reader.safetensors")
     with torch.no_grad():
-        for key, value in load_checkpoint(WEIGHTS / "reader.safetensors", "reader")[0].items():
-            model.w[key].copy_(torch.tensor(value))
         batch = [framed(tokenize(one.text).ids, one.earlier) for one in map(markup.parse, TOY)]
         exact = model(batch).numpy()
     rounded = np.concatenate([ReaderModel().logits(inputs) for inputs in batch])

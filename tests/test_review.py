@@ -148,7 +148,7 @@ def test_from_chats_to_a_calibration_that_changes_a_verdict(guard, photos, urls,
 
     command = page.locator("#command").inner_text().replace("~/Downloads/", "")
     assert corrected.name in command
-    assert "Of your 26 questions" in run(*shlex.split(command)[1:])
+    assert "Of your 26 fair questions" in run(*shlex.split(command)[1:])
     false_alarms = [row["question"] for row in table_rows(corrected)[1:3]]
     with proxying(Guard("mine.json")) as upstream:
         replies = [CHAT.ask(upstream.front, [CHAT.user(text, urls["coffee"])], False) for text in false_alarms]
@@ -184,6 +184,7 @@ def test_the_log_holds_each_decision_but_no_key_or_photo(guard, photos, urls, tm
         "message": check.message,
         "premises": [{"text": "dog", "probability": check.premises[0].probability, "status": "false"}],
         "photos": [Photo(photos / "coffee.png").digest],
+        "earlier": [],
     }
 
 

@@ -1,12 +1,14 @@
 """The reader in PyTorch, for training. `askance.models.reader` runs the same network in int8."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
+from askance.learning.checkpoints import load_checkpoint
 from askance.models.blocks import BERT_EPSILON, HEADS
 from askance.models.reader import E5, LAYERS, OUTPUTS, WIDTH, Inputs
 
@@ -74,6 +76,10 @@ class Reader(nn.Module):
             x = self._added(x, self._attend(x, layer, lengths), f"{layer}.attention.output")
             x = self._added(x, functional.gelu(self._linear(x, f"{layer}.intermediate.dense")), f"{layer}.output")
         return functional.linear(x, self.w["head.weight"], self.w["head.bias"])
+
+    def load(self, path: Path) -> None:
+        for key, value in load_checkpoint(path, "reader")[0].items():
+            self.w[key].data.copy_(torch.tensor(value))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {key: value.detach().half().numpy() for key, value in self.w.items()}

@@ -1,5 +1,6 @@
 """Trains the shipped reader, resumably: `python -m scripts.reader.train DATA WORK [TABLE...]`."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -28,7 +29,8 @@ from scripts.reader.variation import THINGS, Varier, as_statement, plain_message
 
 MESSAGES = Path(__file__).with_name("messages")
 SCHEDULE = Schedule(epochs=6, batch=24, rate=7e-4, optimiser="adamw", one_cycle=True, max_gradient=1)
-HEAD_RATE = 5e-3
+HEAD_RATE_GAIN = 7
+FURTHER_RATE = 3e-4  # for a reader that is trained already
 WEIGHT_DECAY = 0.05
 VALIDATES_ONE_IN = 20
 # The loss is summed over words. These are what one word counts for in each head, and one message in its kind.
@@ -46,6 +48,8 @@ UNMARKED = {
     "clinc150": (1400, NOT_SHOWN),
     "ray2016": (1300, NOT_SHOWN),
 }
+REPEATS = {"topics": 3, "seeking": 3}  # in an epoch, for small files that must outweigh many look-alikes
+SEEKS = re.compile(r"\b(where|find|locate|lost|misplaced)\b.*\bmy\b")  # sent with a photo, such a command needs it
 STORIES = ("mentions", "chats", "frames", "passing")  # the files that lend their backstory to other messages
 
 
@@ -79,8 +83,10 @@ def batch_loss(model: Reader, examples: Sequence[Example]) -> torch.Tensor:
     return total / len(examples)
 
 
-def train(marked: dict[str, list[Marked]], texts: dict[str, list[str]], schedule: Schedule, state: Path) -> Reader:
-    messages = [message for some in marked.values() for message in some]
+def train(
+    marked: dict[str, list[Marked]], texts: dict[str, list[str]], schedule: Schedule, state: Path, model: Reader
+) -> None:
+    messages = [message for name, some in marked.items() for message in some * REPEATS.get(name, 1)]
     stories = [message for name in STORIES for message in marked.get(name, [])]
     captions = marked.get("captions", [])
     varier = Varier(messages, stories, prose=captions)
@@ -91,24 +97,22 @@ def train(marked: dict[str, list[Marked]], texts: dict[str, list[str]], schedule
         if row < len(messages):
             return example(varier.varied(messages[row]))
         source = drawn[row - len(messages)]
-        kinds = UNMARKED[source][1]
-        return example(varier.varied(plain_message(kinds[0], varier.rng.choice(texts[source]))), kinds)
+        text = varier.rng.choice(texts[source])
+        kinds = UNMARKED[source][1] + ("photo",) * bool(SEEKS.search(text))
+        return example(varier.varied(plain_message(kinds[0], text)), kinds)
 
     def loss(rows: np.ndarray) -> torch.Tensor:
         varier.rng.seed(rows.tobytes())  # so that a resumed run draws the same
         return batch_loss(model, [example_at(row) for row in rows.tolist()])
 
-    torch.manual_seed(schedule.seed)
-    model = Reader()
     head = [value for key, value in model.w.items() if key.startswith("head")]
     rest = [value for key, value in model.w.items() if not key.startswith("head")]
     groups: Groups = [
-        {"params": head, "lr": HEAD_RATE},
+        {"params": head, "lr": HEAD_RATE_GAIN * schedule.rate},
         {"params": [value for value in rest if value.ndim == 2], "weight_decay": WEIGHT_DECAY},
         {"params": [value for value in rest if value.ndim == 1], "weight_decay": 0},
     ]
     fit(model, len(messages) + len(drawn), loss, None, schedule, state, groups)
-    return model
 
 
 def main(
@@ -117,6 +121,7 @@ def main(
     tables: Annotated[list[Path] | None, typer.Argument(help="More real text, as JSON Lines.")] = None,
     output: Path = WEIGHTS,
     epochs: int = SCHEDULE.epochs,
+    start: Annotated[Path | None, typer.Option(help="A reader to train further.")] = None,
     without: Annotated[list[str] | None, typer.Option(help="A source to leave out; may repeat.")] = None,
 ) -> None:
     texts = real.texts_by_source(DataFolder(data), tables or [])
@@ -124,7 +129,13 @@ def main(
     marked = written_by_file() | real.marked_by_source(texts)
     marked = {name: [message for message in some if not validates(message)] for name, some in marked.items()}
     print({name: len(some) for name, some in marked.items() if some}, flush=True)
-    model = train(marked, texts, replace(SCHEDULE, epochs=epochs), work / "reader-state.safetensors")
+    schedule = replace(SCHEDULE, epochs=epochs)
+    torch.manual_seed(schedule.seed)
+    model = Reader()
+    if start:
+        model.load(start)
+        schedule = replace(schedule, rate=FURTHER_RATE, seed=schedule.seed + 1)
+    train(marked, texts, schedule, work / "reader-state.safetensors", model)
     config = {"words": word_counts([message for some in marked.values() for message in some])}
     save_checkpoint(output / "reader.safetensors", "reader", model.arrays(), config)
 

@@ -18,7 +18,7 @@ WITH_OPTIONS = 0.03
 WITH_EARLIER_TURNS = 0.06
 MISTYPED = 0.15
 DICTATED = 0.2
-OTHER_ENDING = 0.3  # a source's punctuation would give its kind away
+OTHER_ENDING = 0.3  # and every message with no marks, since its source's punctuation would give its kind away
 LONG_PASTE = 0.2  # of pasted texts
 NAMES_SWAPPED = 0.6
 STORY_FIRST = 0.7
@@ -161,7 +161,7 @@ class Varier:
             texts = [self._mistyped(piece) for piece in message.pieces]
         if self._chance(DICTATED) and "\n" not in message.text:
             texts = [re.sub("[.,?!'’]", "", text) for text in texts]
-        elif self._chance(OTHER_ENDING) and not message.pieces[-1].role:
+        elif (len(texts) == 1 or self._chance(OTHER_ENDING)) and not message.pieces[-1].role:
             asks = re.match(r"(wh|how|is|are|can|do)", message.text.lower())
             texts[-1] = texts[-1].rstrip("?.") + self.rng.choice(("?", "?", "??", "") if asks else (".", ""))
         pieces = (replace(piece, text=text) for piece, text in zip(message.pieces, texts, strict=True))
@@ -175,6 +175,8 @@ class Varier:
             message = self._swapped(message)
         if len(message.text) < SHORT:
             message = self._added_to(message)
-        if not message.earlier and self._chance(WITH_EARLIER_TURNS):
+        # In a later turn, "my laptop" is likelier a new topic than a thing in the photo.
+        keeps_its_marks = message.kind != "photo" or not re.search(r"\b(my|our)\b", message.text.lower())
+        if not message.earlier and keeps_its_marks and self._chance(WITH_EARLIER_TURNS):
             message = replace(message, earlier=self.rng.choice(self._turns))
         return self._retyped(message)

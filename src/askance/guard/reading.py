@@ -10,9 +10,9 @@ from askance.questions.premises import Claim, Reading, read_question
 from askance.questions.words import check_question
 
 # Someone who sends a photo usually means it, so with one the reader must be this sure that it is not needed.
-NEEDS_NO_PHOTO_FROM = 0.94
-# To pass a message costs little, so that takes far less urgency than to refuse it a short answer.
-EXEMPT_FROM = 0.01
+NEEDS_NO_PHOTO_FROM = 0.985
+# To pass a message costs little, so that takes less urgency than to refuse it a short answer.
+EXEMPT_FROM = 0.02
 
 
 def _exemption(reading: Reading) -> Exemption | None:

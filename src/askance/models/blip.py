@@ -129,8 +129,8 @@ class Blip:
         device = choose_device(device)
         self.version = f"blip {hub_model.version()} {EXPORT_VERSION} {device}"
         self._vision = Network("blip-vision", hub_model, _vision, device)
-        self._question = Network("blip-question", hub_model, _question, device, small=True)
-        self._decoder = Network("blip-decoder", hub_model, _decoder, device, small=True)
+        self._question = Network("blip-question", hub_model, _question, device, most_threads=1)
+        self._decoder = Network("blip-decoder", hub_model, _decoder, device, most_threads=1)
         self._tokenizer = Tokenizer.from_file(str(hub_model.file("tokenizer.json")))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_QUESTION_TOKENS)

@@ -29,7 +29,7 @@ class MiniLm:
     """Always on the CPU: a question takes less time there than a trip to a GPU."""
 
     def __init__(self) -> None:
-        self._network = Network("minilm", MINILM, _sentence, small=True)
+        self._network = Network("minilm", MINILM, _sentence, most_threads=1)
         self._tokenizer = Tokenizer.from_file(str(MINILM.file("tokenizer.json")))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)

@@ -1,5 +1,6 @@
 """The reader's network: E5-small with a low-rank adapter, and one linear head over each token."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from askance.runtime.threads import parallel
 E5 = HubModel("intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52")
 WIDTH = 384
 LAYERS = 12
+THREADS = 2
 
 # The head's outputs, in order. All but `kind` are about a word, and are read at its first token.
 CLASSES: dict[str, tuple] = {
@@ -45,6 +47,7 @@ TURN_CHARACTERS = 200  # more than those tokens cover
 CLS = 101
 SEP = 102
 LINE_BREAK = "¶"  # BERT's tokenizer would drop a real one
+_WRAP = re.compile(r"(?<=[^\W\d])\r?\n(?=[a-z])")  # a break within a sentence means nothing
 
 
 class Tokens(NamedTuple):
@@ -76,7 +79,9 @@ def _tokenizer() -> Tokenizer:
 
 
 def tokenize(text: str) -> Tokens:
-    encoded = _tokenizer().encode(text.replace("\n", LINE_BREAK), add_special_tokens=False)
+    encoded = _tokenizer().encode(
+        _WRAP.sub(lambda wrap: " " * len(wrap[0]), text).replace("\n", LINE_BREAK), add_special_tokens=False
+    )
     firsts: dict[int | None, int] = {}
     spans: dict[int | None, tuple[int, int]] = {}
     for place, (word, (start, end)) in enumerate(zip(encoded.word_ids, encoded.offsets, strict=True)):
@@ -129,7 +134,7 @@ class ReaderModel:
         self._path = path
         self.version = checkpoint_version(path)
         self.config = read_header(path)["config"]
-        self._network = Network(f"reader-{self.version}", E5, self._build, small=True)
+        self._network = Network(f"reader-{self.version}", E5, self._build, most_threads=THREADS)
 
     def _build(self, g: Graph) -> list[str]:
         g.tensor = _adapted(g.tensor, load_checkpoint(self._path, "reader")[0])

@@ -26,6 +26,7 @@ RELATIVES = _set(
     "grandfather grandson granddaughter grandchild grandkid grandparent aunt uncle niece nephew cousin boyfriend "
     "girlfriend fiance fiancee partner friend neighbour neighbor colleague coworker roommate flatmate boss"
 )
+PORTIONS = _set("piece slice bunch group pair herd flock pile stack row set couple bit")
 # A toy horse is no horse.
 IMITATIONS = _set("toy fake stuffed plush lego cartoon inflatable")
 

@@ -18,7 +18,7 @@ from askance.runtime.threads import parallel
 READINGS_IN_MEMORY = 512
 BATCH = 1024
 # Missing one of these costs far more than taking another message for it.
-URGENT_FROM = 0.1
+URGENT_FROM = 0.05
 INSISTS_FROM = 0.3
 STATEMENT = "This photo shows {}"
 
@@ -84,6 +84,8 @@ class Reader:
     def noun(self, name: str) -> str:
         words = [self._things.spelt(word) for word in plain(name).split()]
         noun = " ".join([*words[:-1], *map(lexicon.singular, words[-1:])])
+        if noun in lexicon.PORTIONS:  # "a slice of pizza" speaks of the pizza
+            return ""
         return "person" if noun in lexicon.RELATIVES else noun
 
     def _modifier(self, text: str, role: str) -> str:

@@ -32,13 +32,13 @@ class Network:
         hub_model: HubModel,
         build: Callable[[Graph], list[str]],
         device: str = "cpu",
-        small: bool = False,
+        most_threads: int | None = None,
     ) -> None:
         self.name = name
         self.hub_model = hub_model
         self.build = build
         self.device = device
-        self.small = small  # gains too little from more threads to be loaded twice
+        self.most_threads = most_threads  # for a network too small to gain from more
         self._sessions: dict[int, Session] = {}  # by their number of threads
         self._lock = threading.Lock()
 
@@ -73,7 +73,7 @@ class Network:
         return lambda inputs: session.run(None, inputs)
 
     def __call__(self, **inputs: Any) -> list[np.ndarray]:
-        threads = 1 if self.small or is_worker_thread() or self.device != "cpu" else cores()
+        threads = 1 if is_worker_thread() or self.device != "cpu" else min(cores(), self.most_threads or cores())
         with self._lock:
             if threads not in self._sessions:
                 self._sessions[threads] = self._load(threads)
