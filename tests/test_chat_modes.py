@@ -257,5 +257,5 @@ def test_an_unknown_mode_is_refused_by_name(proxy):
 
 
 def test_the_premise_is_encoded_for_its_header(proxy, urls):
-    _, headers = CHAT.ask(proxy.front, [CHAT.user("Where is the café\r\nbus?", urls["coffee"])], False)
-    assert headers["x-askance-premise"] == "caf%C3%A9%20bus"
+    _, headers = CHAT.ask(proxy.front, [CHAT.user("What color is the café\r\ntruck?", urls["coffee"])], False)
+    assert headers["x-askance-premise"] == "caf%C3%A9%20truck"

@@ -136,7 +136,7 @@ def test_a_table_gives_earlier_turns(run, photos, tmp_path, suffix):
     write_rows(tmp_path / f"in.{suffix}", rows, list(rows[0]))
     run("check", "--input", tmp_path / f"in.{suffix}", "--photos", photos, "--output", tmp_path / "out.jsonl", expect=1)
     with_turns, without, broken = (row.values for row in read_rows(tmp_path / "out.jsonl"))
-    assert (len(with_turns["premises"]), len(without["premises"])) == (0, 1)
+    assert (with_turns["premises"], without["verdict"]) == ([], "false_premise")
     assert "earlier turns must be" in broken["message"]
 
 

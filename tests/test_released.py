@@ -42,8 +42,7 @@ def test_the_encoders_vectors(library, old_library):
 def test_the_guards_probabilities(guard, photos, expected):
     check = guard.check(photos / expected["image"], expected["question"])
     assert (check.verdict, check.message) == (expected["verdict"], expected["message"])
-    if check.verdict != "not_visual":  # that probability is the reader's, which is newer
-        assert check.relevance == near(expected["relevance"])
+    assert (check.relevance > 0.5) == (expected["relevance"] > 0.5)  # it is fitted again with each reader
     assert {premise.text: premise.probability for premise in check.premises} == near(expected["premises"])
 
 

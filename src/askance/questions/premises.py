@@ -18,7 +18,7 @@ from askance.runtime.threads import parallel
 READINGS_IN_MEMORY = 512
 BATCH = 1024
 # Missing one of these costs far more than taking another message for it.
-URGENT_FROM = 0.05
+URGENT_FROM = 0.2
 INSISTS_FROM = 0.3
 STATEMENT = "This photo shows {}"
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from askance.library.neighbours import neighbour_lists, reduced, unit
-from askance.questions.categories import category_of
-from askance.questions.lexicon import ALWAYS_PLURAL
+from askance.questions.categories import NARROWER, category_of
+from askance.questions.lexicon import ALWAYS_PLURAL, RELATIVES, singular
 from askance.questions.premises import Claim, read_each
+from askance.questions.synonyms import THING_SYNONYMS
+from askance.questions.words import plain
 from askance.relevance.corpus import ABSENT, PRESENT, UNKNOWN, Asked, Corpus
 from askance.relevance.dissimilarity import dissimilar_rows
 from askance.relevance.exclusion import agrees, excludes
@@ -58,11 +60,17 @@ class Miner:
         self.state = np.pad(corpus.state.T, ((0, 0), (0, 1)), constant_values=UNKNOWN)
         self.modifiers = _labelled_modifiers(corpus)
         self.surplus = np.zeros(len(vectors), int)  # each photo's relevant rows so far, less its irrelevant ones
+        nouns = [*corpus.nouns, *THING_SYNONYMS, *NARROWER, *RELATIVES, *(noun for _, noun, _ in self.modifiers)]
+        self._labelled_words = {noun.rpartition(" ")[2] for noun in nouns}
 
     def _column(self, noun: str) -> int | None:
         """No person means no woman either, so a narrower word is checked by its category."""
         columns = self.corpus.column_of
         return columns[noun] if noun in columns else columns.get(category_of(noun) or "")
+
+    def _may_give_rows(self, question: str) -> bool:
+        """Reading is most of the work, so it is spared where no word could be a labelled thing."""
+        return not self._labelled_words.isdisjoint(map(singular, plain(question).split()))
 
     def _choose(self, photos: np.ndarray, relevant: bool) -> list[int]:
         """The first photos with no surplus of this class: everyone's neighbour would soon give its label away."""
@@ -158,9 +166,9 @@ class Miner:
     def rows(self) -> Iterator[Mined]:
         questions = self.corpus.varied or self.corpus.questions
         distinct = {(asked.photo, asked.question): asked for asked in questions}
-        readings = read_each(question for _, question in distinct)
+        readings = read_each(question for _, question in distinct if self._may_give_rows(question))
         for asked in distinct.values():
-            rows = self._from_question(asked, readings[asked.question].claims)
+            rows = self._from_question(asked, readings[asked.question].claims if asked.question in readings else ())
             if self.recipe.balanced:
                 yield from rows
             else:  # duplicate rows are merged, as published
