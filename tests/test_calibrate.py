@@ -59,8 +59,9 @@ def test_false_rows_are_reported_on_and_never_fitted(calibrate, column):
 
 
 def test_earlier_turns_count(calibrate):
-    new_topic = {"question": "Why is my dog limping?", "earlier": ["What is this?", "An espresso."]}
+    new_topic = {"question": "How do I get the stain out of my shirt?", "earlier": ["What is this?", "An espresso."]}
     assert "10 of them set the threshold" in calibrate([*FAIR, new_topic])[0]
+    assert "11 of them set the threshold" in calibrate([*FAIR, new_topic | {"earlier": None}])[0]
 
 
 @pytest.mark.filterwarnings("error")

@@ -112,7 +112,7 @@ def test_someone_who_sends_a_photo_means_it(guard, photos, message):
     assert guard.check(photos / "coffee.png", message).verdict == "ok"
 
 
-NEW_TOPIC = "Why is my dog limping?"
+NEW_TOPIC = "How do I get the stain out of my shirt?"
 
 
 def test_earlier_turns_tell_a_new_topic_from_a_follow_up(guard, photos):
@@ -136,7 +136,7 @@ def test_a_table_gives_earlier_turns(run, photos, tmp_path, suffix):
     write_rows(tmp_path / f"in.{suffix}", rows, list(rows[0]))
     run("check", "--input", tmp_path / f"in.{suffix}", "--photos", photos, "--output", tmp_path / "out.jsonl", expect=1)
     with_turns, without, broken = (row.values for row in read_rows(tmp_path / "out.jsonl"))
-    assert (with_turns["premises"], without["verdict"]) == ([], "false_premise")
+    assert (bool(with_turns["premises"]), bool(without["premises"])) == (False, True)
     assert "earlier turns must be" in broken["message"]
 
 
@@ -199,7 +199,7 @@ def test_no_advice_to_retake_goes_before_help(proxy, photos, protocol):
 def test_a_short_answer_model_never_gets_an_urgent_question(guard, library, local, photos, urls, run):
     photo = photos / "coffee.png"
     for answer in guard.ask(photo, URGENT):
-        assert (answer.verdict, answer.answer, answer.message) == ("urgent", None, GET_HELP)
+        assert (answer.verdict, answer.answer, answer.message, answer.premises) == ("urgent", None, GET_HELP, ())
     assert GET_HELP in run("ask", photo, URGENT[1], "--no-guard")
     for given in (None, "2"):
         explanation = library.explain(photo, URGENT[1], given)

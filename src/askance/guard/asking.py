@@ -31,7 +31,7 @@ def before_asking(model: Model, question: str, check: Check) -> Check:
     """A model of a word or two must never get an urgent question, checked or not: it would answer with a dose."""
     if check.error or not model.answers_briefly or not (check.urgent or read_question(question).urgent):
         return check
-    return replace(check, verdict="urgent", message=GET_HELP, blamed=None, urgent=True)
+    return replace(check, verdict="urgent", message=GET_HELP, premises=(), blamed=None, urgent=True)
 
 
 def answer_pairs(model: Model, pairs: Pairs, checks: Sequence[Check]) -> list[Answer]:
