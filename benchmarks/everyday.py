@@ -45,8 +45,9 @@ def _long_messages(guard, path):
     answer = stock.blip()
     peer = statistics.median(seconds(partial(answer, path, question)) for question in _further_questions(STORY)[:7])
     report("check, Python, a further message of 60 words", _further(guard, path, STORY), peer)
-    for words in (600, 6000):
-        message = STORY * (words // 60) + QUESTIONS[0]
+    for repeats in (10, 100):
+        message = STORY * repeats + QUESTIONS[0]
+        words = len(message.split())
         report(f"check, Python, a further message of {words:,} words", seconds(partial(guard.check, path, message)))
     with server() as client:
         bodies = [request_body(path, question) for question in _further_questions(STORY)]

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from askance.inputs.files import WEIGHTS
 from askance.learning.checkpoints import checkpoint_version, load_checkpoint, read_header
 from askance.models import blocks
+from askance.models.replies import softmax
 from askance.runtime.graph import Graph
 from askance.runtime.hub import HubModel
 from askance.runtime.network import Network
@@ -31,9 +32,9 @@ CLASSES: dict[str, tuple] = {
     "subject": (-3, -2, -1, 1, 2),  # which thing a detail is about, counted from the detail
     "other": (1, 2),  # a relation's second thing
 }
-_ENDS = np.cumsum([len(classes) for classes in CLASSES.values()]).tolist()
-COLUMNS = {name: slice(end - len(CLASSES[name]), end) for name, end in zip(CLASSES, _ENDS, strict=True)}
-OUTPUTS = _ENDS[-1]
+_COLUMN_STOPS = np.cumsum([len(classes) for classes in CLASSES.values()]).tolist()
+COLUMNS = {name: slice(end - len(CLASSES[name]), end) for name, end in zip(CLASSES, _COLUMN_STOPS, strict=True)}
+OUTPUTS = _COLUMN_STOPS[-1]
 
 # These count tokens. A longer message is read in windows. Each also sees the message's two ends, which say what the
 # rest is ("Use the notes below"), and a little of its neighbours.
@@ -113,11 +114,6 @@ def windows(count: int) -> list[tuple[list[int], range]]:
     ]
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(-1, keepdims=True))
-    return odds / odds.sum(-1, keepdims=True)
-
-
 def _adapted(base: Callable[[str], np.ndarray], adapter: dict[str, np.ndarray]) -> Callable[[str], np.ndarray]:
     def tensor(key: str) -> np.ndarray:
         if f"{key}.up" in adapter:
@@ -157,5 +153,5 @@ class ReaderModel:
 
         by_token, kinds = zip(*parallel(read, windows(len(tokens.ids))), strict=True)
         by_word = np.concatenate(by_token)[tokens.firsts]
-        words = {name: _softmax(by_word[:, columns]) for name, columns in COLUMNS.items() if name != "kind"}
-        return Scores(tokens.spans, words, _softmax(np.array(kinds)))
+        words = {name: softmax(by_word[:, columns]) for name, columns in COLUMNS.items() if name != "kind"}
+        return Scores(tokens.spans, words, softmax(np.array(kinds)))
