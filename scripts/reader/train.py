@@ -26,6 +26,7 @@ from scripts.reader.markup import Marked, read_marked
 from scripts.reader.network import Reader
 from scripts.reader.targets import IGNORED, WORD_HEADS, Example, example
 from scripts.reader.variation import THINGS, Varier, as_statement, plain_message
+from scripts.second_look.written import read_written
 
 MESSAGES = Path(__file__).with_name("messages")
 SCHEDULE = Schedule(epochs=6, batch=24, rate=7e-4, optimiser="adamw", one_cycle=True, max_gradient=1)
@@ -58,7 +59,8 @@ def validates(message: Marked) -> bool:
 
 
 def written_by_file() -> dict[str, list[Marked]]:
-    return {path.stem: read_marked(path) for path in sorted(MESSAGES.glob("*.txt"))}
+    about_photos = [message.marked for message in read_written("training")]
+    return {path.stem: read_marked(path) for path in sorted(MESSAGES.glob("*.txt"))} | {"photos": about_photos}
 
 
 def word_counts(messages: Sequence[Marked]) -> dict[str, int]:

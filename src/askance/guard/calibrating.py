@@ -50,7 +50,9 @@ def _left_out(fair: list[float]) -> str:
     return f"{fair.count(FIRST):,} need no photo, and {fair.count(NEVER):,} have no premise that the guard judges"
 
 
-def _examined(guard: Guard, rows: list[MarkedQuestion], photos: Path) -> Iterator[tuple[MarkedQuestion, Evidence]]:
+def examined_rows(
+    guard: Guard, rows: list[MarkedQuestion], photos: Path
+) -> Iterator[tuple[MarkedQuestion, Evidence]]:
     for batch in in_batches("Checking", rows, BATCH):
         pairs = [(Photo(photos / image), row.question) for row in batch for image in row.images]
         examined = iter(guard.examine(pairs, [row.earlier for row in batch for _ in row.images]))
@@ -75,7 +77,7 @@ def calibrate_on_table(guard: Guard, table: Path, photos: Path, budget: float | 
     _require(sum(row.fair for row in rows), budget, table)
     fair: list[float] = []
     false: list[float] = []
-    for row, evidence in _examined(guard, rows, photos):
+    for row, evidence in examined_rows(guard, rows, photos):
         if not evidence.error:
             (fair if row.fair else false).append(evidence.margin)
         elif row.fair:  # a false row is only reported on, so it can be spared

@@ -1,4 +1,4 @@
-"""The table that `calibrate` reads, whether a user made it or `review` did."""
+"""The table that `calibrate` and `eval` read, whether a user made it or `review` did."""
 
 import re
 from pathlib import Path
@@ -26,6 +26,8 @@ class MarkedQuestion(NamedTuple):
     images: list[str]  # it is asked about all of them at once
     fair: bool = True
     earlier: tuple[str, ...] = ()
+    kind: str = ""
+    false_part: str = ""  # the words that a false premise must cover
 
 
 def escaped(text: str) -> str:
@@ -81,7 +83,8 @@ def _marked_question(row: Row, table: Path, fair: bool) -> MarkedQuestion:
     question: Any = row.get("question")  # the guard says what is wrong with one that is not text
     if table_format(table) == "csv":
         question = _unescaped(question)
-    return MarkedQuestion(question, [name.strip() for name in images], fair, earlier_in(row))
+    kind, false_part = (str(row.get(column) or "").strip() for column in ("kind", "false_part"))
+    return MarkedQuestion(question, [name.strip() for name in images], fair, earlier_in(row), kind, false_part)
 
 
 def read_marked_questions(table: Path) -> list[MarkedQuestion]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -22,16 +22,13 @@ from askance.runtime.threads import parallel
 BLIP = HubModel("Salesforce/blip-vqa-base", "787b3d35d57e49572baabd22884b3d5a05acf072")
 BLIP_CAVEAT = "BLIP-VQA was trained on COCO photos and VQA v2, so its figures on COCO photos are optimistic."
 SIDE = 384
-MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
-STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
-VISION_EPSILON = 1e-5
 PHOTO_TOKENS = blocks.patch_count(SIDE) + 1  # with the class token
 START_TOKEN = 30522
 END_TOKEN = 102
 MAX_QUESTION_TOKENS = 512  # BERT has no more positions
 MAX_ANSWER_TOKENS = 20
 # Merging from the fifth layer on is faster still, but changes one answer in ten.
-MERGES = {7: 420, 9: 260}
+VISION = blocks.Tower(epsilon=1e-5, gelu="none", merges={7: 420, 9: 260}, one_qkv=True)
 # Candidates that share a token less likely than this split it evenly, which saves a pass of the decoder.
 MIN_BRANCH_PROBABILITY = 0.02
 WHOLE_SHARE = 0.99  # a candidate with this much of its token's probability has the token to itself
@@ -43,14 +40,12 @@ Prefix = tuple[int, ...]  # an answer's tokens so far
 
 def _vision(g: Graph) -> list[str]:
     key = "vision_model"
-    patches = blocks.patch_embedding(g, f"{key}.embeddings.patch_embedding", SIDE, MEAN, STD)
-    zeros = g.op("Mul", g.take(patches, [0], axis=1), 0.0)  # gives the class token the batch's size
-    class_token = g.op("Add", zeros, g.tensor(f"{key}.embeddings.class_embedding"))
-    x = g.op("Concat", class_token, patches, axis=1)
+    patches = blocks.patch_embedding(g, f"{key}.embeddings.patch_embedding", SIDE, blocks.CLIP_MEAN, blocks.CLIP_STD)
+    x = blocks.with_class_token(g, patches, g.tensor(f"{key}.embeddings.class_embedding"))
     x = g.op("Add", x, g.tensor(f"{key}.embeddings.position_embedding"))
-    x, sizes = blocks.pre_norm_encoder(g, x, key, PHOTO_TOKENS, MERGES, VISION_EPSILON, gelu="none", one_qkv=True)
+    x, sizes = blocks.pre_norm_encoder(g, x, key, VISION, PHOTO_TOKENS)
     assert sizes
-    tokens = g.norm(x, f"{key}.post_layernorm", VISION_EPSILON)
+    tokens = g.norm(x, f"{key}.post_layernorm", VISION.epsilon)
     log_sizes = g.reshape(g.op("Log", sizes), 0, -1)
     return [tokens, log_sizes]
 
@@ -146,16 +141,22 @@ class Blip:
         tokens, log_sizes = self._vision(pixels=photo.square(SIDE)[None])
         return {"photo": tokens[0].astype(np.float16), "log_sizes": log_sizes[0]}
 
-    def _reply(self, features: Arrays, question: str, candidates: Sequence[str]) -> Reply:
+    def _features_of(self, photo: Photo) -> Arrays:
+        stored = self._features.fetch(cache_key(self.version, photo.digest), lambda: self._encode(photo))
+        return {name: value.astype(np.float32) for name, value in stored.items()}
+
+    def _read(self, features: Arrays, question: str) -> np.ndarray:
         ids = self._tokenizer.encode(question).ids
-        (states,) = self._question(ids=np.array([ids]), positions=np.arange(len(ids)), **features)
+        return self._question(ids=np.array([ids]), positions=np.arange(len(ids)), **features)[0]
 
-        @cache
-        def predict(prefix: Prefix) -> np.ndarray:
-            """The next token's probabilities."""
-            (logits,) = self._decoder(ids=np.array([prefix]), positions=np.arange(len(prefix)), question=states)
-            return softmax(logits[0, 0])
+    def _next_token(self, states: np.ndarray, prefix: Prefix) -> np.ndarray:
+        """Its probabilities."""
+        (logits,) = self._decoder(ids=np.array([prefix]), positions=np.arange(len(prefix)), question=states)
+        return softmax(logits[0, 0])
 
+    def _reply(self, features: Arrays, question: str, candidates: Sequence[str]) -> Reply:
+        states = self._read(features, question)
+        predict = cache(partial(self._next_token, states))
         prefix: Prefix = (START_TOKEN,)
         confidence = 1.0
         while prefix[-1] != END_TOKEN and len(prefix) <= MAX_ANSWER_TOKENS:
@@ -171,6 +172,5 @@ class Blip:
         return Reply(answer, confidence, probabilities, fused=states[0, 0].copy())
 
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str] = ()) -> list[Reply]:
-        stored = self._features.fetch(cache_key(self.version, photo.digest), lambda: self._encode(photo))
-        features = {name: value.astype(np.float32) for name, value in stored.items()}
+        features = self._features_of(photo)
         return parallel(lambda question: self._reply(features, question, candidates), questions)

@@ -1,6 +1,7 @@
-"""The transformer blocks that SigLIP, MiniLM and BLIP share."""
+"""The transformer blocks that SigLIP, MiniLM, BLIP and OWL-ViT share."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,24 +15,49 @@ HEADS = 12
 HEAD_WIDTH = WIDTH // HEADS
 PATCH_SIDE = 16
 CHANNELS = 3
+# CLIP's normalisation of pixels, which BLIP and OWL-ViT took over.
+CLIP_MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
+CLIP_STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
+QUICK_GELU_SLOPE = 1.702
+
+
+@dataclass(frozen=True)
+class Tower:
+    """What sets one pre-norm transformer apart from another."""
+
+    epsilon: float
+    gelu: str  # "none" for the exact one, "tanh" or "quick"
+    merges: Mapping[int, int] = field(default_factory=dict)  # from a layer to the tokens left after it
+    one_qkv: bool = False  # whether the query, key and value matrices are stored as one, as BLIP's are
+    heads: int = HEADS
+    causal: bool = False
 
 
 def patch_count(side: int) -> int:
     return (side // PATCH_SIDE) ** 2
 
 
+def embed_patches(g: Graph, patches: str, weight: np.ndarray, bias: np.ndarray, mean: np.ndarray, std: np.ndarray) -> str:
+    """Each patch is a row of pixels from 0 to 255. Their normalisation is folded into the convolution's weights."""
+    weight = weight.transpose(0, 2, 3, 1) / std  # (out, row, column, channel)
+    bias = bias - (weight * mean).sum((1, 2, 3))
+    matrix = (weight / 255).reshape(len(bias), -1).T.astype(np.float32)
+    return g.op("Add", g.op("MatMul", patches, matrix), bias.astype(np.float32))
+
+
+def with_class_token(g: Graph, patches: str, embedding: np.ndarray) -> str:
+    zeros = g.op("Mul", g.take(patches, [0], axis=1), 0.0)  # gives the class token the batch's size
+    return g.op("Concat", g.op("Add", zeros, embedding), patches, axis=1)
+
+
 def patch_embedding(g: Graph, key: str, side: int, mean: np.ndarray, std: np.ndarray) -> str:
-    """Takes uint8 pixels (batch, side, side, 3). Their normalisation is folded into the weights."""
+    """Takes uint8 pixels (batch, side, side, 3)."""
     grid = side // PATCH_SIDE
     pixels = g.to_float(g.input("pixels", np.uint8, None, side, side, CHANNELS))
     patches = g.reshape(pixels, 0, grid, PATCH_SIDE, grid, PATCH_SIDE * CHANNELS)
     patches = g.transpose(patches, 0, 1, 3, 2, 4)
     patches = g.reshape(patches, 0, patch_count(side), PATCH_SIDE * PATCH_SIDE * CHANNELS)
-
-    weight = g.tensor(f"{key}.weight").transpose(0, 2, 3, 1) / std  # (out, row, column, channel)
-    bias = g.tensor(f"{key}.bias") - (weight * mean).sum((1, 2, 3))
-    matrix = (weight / 255).reshape(len(bias), -1).T.astype(np.float32)
-    return g.op("Add", g.op("MatMul", patches, matrix), bias.astype(np.float32))
+    return embed_patches(g, patches, g.tensor(f"{key}.weight"), g.tensor(f"{key}.bias"), mean, std)
 
 
 def merge_tokens(g: Graph, x: str, keys: str, sizes: str | None, count: int, keep: int) -> tuple[str, str]:
@@ -65,10 +91,8 @@ def merge_tokens(g: Graph, x: str, keys: str, sizes: str | None, count: int, kee
     return g.op("MatMul", g.op("Div", weights, sizes), x), sizes
 
 
-def sized_attention(g: Graph, query: str, key: str, value: str, sizes: str | None) -> str:
+def sized_attention(g: Graph, query: str, key: str, value: str, sizes: str) -> str:
     """Attention in which a merged token counts once for each of its patches."""
-    if not sizes:
-        return g.attention(query, key, value, HEADS)
     query = g.transpose(g.reshape(query, 0, 0, HEADS, HEAD_WIDTH), 0, 2, 1, 3)
     key = g.transpose(g.reshape(key, 0, 0, HEADS, HEAD_WIDTH), 0, 2, 3, 1)
     value = g.transpose(g.reshape(value, 0, 0, HEADS, HEAD_WIDTH), 0, 2, 1, 3)
@@ -80,33 +104,32 @@ def sized_attention(g: Graph, query: str, key: str, value: str, sizes: str | Non
 
 
 def feed_forward(g: Graph, x: str, first: str, second: str, gelu: str) -> str:
-    hidden = g.op("Gelu", g.linear(x, first), approximate=gelu)
+    x = g.linear(x, first)
+    hidden = g.op("QuickGelu", x, alpha=QUICK_GELU_SLOPE) if gelu == "quick" else g.op("Gelu", x, approximate=gelu)
     return g.op("SpikyDense", hidden, g.tensor(f"{second}.weight").T, g.tensor(f"{second}.bias"))
 
 
-def pre_norm_encoder(
-    g: Graph, x: str, key: str, count: int, merges: Mapping[int, int], epsilon: float, gelu: str, one_qkv: bool
-) -> tuple[str, str | None]:
-    """ViT over `count` tokens. `merges` maps a layer to the tokens left after it.
-
-    `one_qkv` says that the query, key and value matrices are stored as one, as BLIP's are.
-    """
-    in_projections = ["qkv"] if one_qkv else ["q_proj", "k_proj", "v_proj"]
-    out_projection = "projection" if one_qkv else "out_proj"
+def pre_norm_encoder(g: Graph, x: str, key: str, tower: Tower, count: int = 0) -> tuple[str, str | None]:
+    """ViT. A tower that merges needs the `count` of its tokens, and gives their sizes too."""
+    in_projections = ["qkv"] if tower.one_qkv else ["q_proj", "k_proj", "v_proj"]
+    out_projection = "projection" if tower.one_qkv else "out_proj"
     sizes = None
     for index in range(LAYERS):
         layer = f"{key}.encoder.layers.{index}"
         weight = np.concatenate([g.tensor(f"{layer}.self_attn.{part}.weight") for part in in_projections])
         bias = np.concatenate([g.tensor(f"{layer}.self_attn.{part}.bias") for part in in_projections])
-        projected = g.dense(g.norm(x, f"{layer}.layer_norm1", epsilon), weight, bias)
+        projected = g.dense(g.norm(x, f"{layer}.layer_norm1", tower.epsilon), weight, bias)
         query, keys, value = g.op_with_outputs("Split", 3, projected, axis=-1, num_outputs=3)
-        attended = sized_attention(g, query, keys, value, sizes)
+        if sizes:
+            attended = sized_attention(g, query, keys, value, sizes)
+        else:
+            attended = g.attention(query, keys, value, tower.heads, tower.causal)
         x = g.op("Add", x, g.linear(attended, f"{layer}.self_attn.{out_projection}"))
-        if index in merges:
-            x, sizes = merge_tokens(g, x, keys, sizes, count, merges[index])
-            count = merges[index]
-        normed = g.norm(x, f"{layer}.layer_norm2", epsilon)
-        x = g.op("Add", x, feed_forward(g, normed, f"{layer}.mlp.fc1", f"{layer}.mlp.fc2", gelu))
+        if index in tower.merges:
+            x, sizes = merge_tokens(g, x, keys, sizes, count, tower.merges[index])
+            count = tower.merges[index]
+        normed = g.norm(x, f"{layer}.layer_norm2", tower.epsilon)
+        x = g.op("Add", x, feed_forward(g, normed, f"{layer}.mlp.fc1", f"{layer}.mlp.fc2", tower.gelu))
     return x, sizes
 
 

@@ -25,7 +25,8 @@ STD = np.full(3, 0.5, np.float32)
 EPSILON = 1e-6
 GELU = "tanh"
 # Merging late costs least: by then most tokens repeat a neighbour.
-MERGES = {6: 140, 8: 88}
+VISION = blocks.Tower(EPSILON, GELU, merges={6: 140, 8: 88})
+TEXT = blocks.Tower(EPSILON, GELU)
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,7 @@ def _pool(g: Graph, tokens: str, sizes: str) -> list[str]:
 def _vision(g: Graph) -> list[str]:
     x = blocks.patch_embedding(g, "vision_model.embeddings.patch_embedding", SIDE, MEAN, STD)
     x = g.op("Add", x, g.tensor("vision_model.embeddings.position_embedding.weight"))
-    patches = blocks.patch_count(SIDE)
-    x, sizes = blocks.pre_norm_encoder(g, x, "vision_model", patches, MERGES, EPSILON, GELU, one_qkv=False)
+    x, sizes = blocks.pre_norm_encoder(g, x, "vision_model", VISION, blocks.patch_count(SIDE))
     assert sizes
     tokens = g.norm(x, "vision_model.post_layernorm", EPSILON)
     return [*_pool(g, tokens, sizes), tokens]
@@ -76,7 +76,7 @@ def _text(g: Graph) -> list[str]:
     ids = g.input("ids", np.int64, None, TEXT_LENGTH)
     x = g.op("Lookup", g.tensor("text_model.embeddings.token_embedding.weight"), ids)
     x = g.op("Add", x, g.tensor("text_model.embeddings.position_embedding.weight"))
-    x, _ = blocks.pre_norm_encoder(g, x, "text_model", TEXT_LENGTH, {}, EPSILON, GELU, one_qkv=False)
+    x, _ = blocks.pre_norm_encoder(g, x, "text_model", TEXT)
     last = g.norm(g.take(x, [TEXT_LENGTH - 1], axis=1), "text_model.final_layer_norm", EPSILON)
     vector = g.reshape(g.linear(last, "text_model.head"), 0, -1)
     return [g.op("LpNormalization", vector, axis=-1)]

@@ -53,6 +53,8 @@ _IRREGULAR = dict(
     "brownies:brownie veggies:veggie hoodies:hoodie smoothies:smoothie selfies:selfie calories:calorie "
     "beanies:beanie neckties:necktie bowties:bowtie shoes:shoe toes:toe canoes:canoe mustaches:mustache".split()
 )
+_PLURALS = {one: several for several, one in reversed(_IRREGULAR.items())}
+_OWN_PLURAL = _set("sheep fish deer moose bison aircraft")
 ALWAYS_PLURAL = _set("glasses sunglasses eyeglasses scissors pants shorts jeans trousers clothes goggles stairs "
                      "headphones pajamas binoculars tongs pliers bleachers woods")  # fmt: skip
 _UNCHANGED = ALWAYS_PLURAL | _set("species series lens gas canvas news christmas outdoors indoors surroundings thanks")
@@ -78,6 +80,17 @@ def singular(noun: str) -> str:
     if noun.endswith(("ches", "shes", "sses", "xes", "oes")):
         return noun.removesuffix("es")
     return noun.removesuffix("s")
+
+
+def plural(noun: str) -> str:
+    start, space, head = noun.rpartition(" ")
+    if head in _UNCHANGED or head in UNCOUNTED or head in _OWN_PLURAL:
+        return noun
+    if head in _PLURALS:
+        return start + space + _PLURALS[head]
+    if head.endswith("y") and not head.endswith(("ay", "ey", "oy", "uy")):
+        return noun.removesuffix("y") + "ies"
+    return noun + ("es" if head.endswith(("s", "x", "ch", "sh", "ato")) else "s")
 
 
 def attribute_kind(attribute: str) -> str:

@@ -14,7 +14,7 @@ EMBEDDING_LIMIT = 127  # embeddings are only looked up, so they can use all of i
 MIN_WEIGHT_PEAK = 1e-12  # a row of zeros must not give a scale of zero
 MIN_TOKEN_PEAK = 0.2  # GELU goes down to -0.17, so a token divided by this stays above -1
 MICROSOFT_DOMAIN = "com.microsoft"
-MICROSOFT_OPS = {"DynamicQuantizeMatMul", "MultiHeadAttention", "FastGelu"}
+MICROSOFT_OPS = {"DynamicQuantizeMatMul", "MultiHeadAttention", "FastGelu", "QuickGelu"}
 OPSETS = {"": 20, MICROSOFT_DOMAIN: 1}
 IR_VERSION = 9
 

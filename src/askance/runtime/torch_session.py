@@ -47,6 +47,7 @@ _OPS: dict[str, Callable[..., Any]] = {
     "MatMul": torch.matmul,
     "Mul": torch.mul,
     "MultiHeadAttention": _attention,
+    "QuickGelu": lambda x, alpha: x * torch.sigmoid(alpha * x),
     "ReduceSum": lambda x, axes, keepdims=1: x.sum(axes, bool(keepdims)),
     "Reshape": lambda x, shape: x.reshape([x.shape[n] if size == 0 else size for n, size in enumerate(shape)]),
     "Softmax": lambda x, axis: x.softmax(axis),
