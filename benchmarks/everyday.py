@@ -21,7 +21,7 @@ STORY = (  # 55 words
 )
 
 
-def _stock_question(data, answer=None):
+def stock_question(data, answer=None):
     """Stock BLIP-VQA takes the same time for every question, so a few stand for any number."""
     answer, paths = answer or stock.blip(), sorted((data / "photos-full-size").iterdir())
     return statistics.median(seconds(partial(answer, paths[n], QUESTIONS[n % 3])) for n in range(7))
@@ -56,7 +56,7 @@ def _long_messages(guard, path):
 
 
 def check(data, scratch):
-    peer, guard, warm = _stock_question(data), askance.Guard(), fresh_photos(data, scratch / "warm", 3)
+    peer, guard, warm = stock_question(data), askance.Guard(), fresh_photos(data, scratch / "warm", 3)
     guard.check(warm[:2], "Where is the cat?")
     guard.check(warm[2], "Where is the cow?")
     paths = fresh_photos(data, scratch / "singly", 12)
@@ -88,7 +88,7 @@ def check(data, scratch):
 
 
 def ask(data, scratch):
-    peer, model = 3 * _stock_question(data), askance.load_answerer()
+    peer, model = 3 * stock_question(data), askance.load_answerer()
     warm = fresh_photos(data, scratch / "warm", 3)
     model.replies([(Photo(path), "What?") for path in warm[:2]])
     model.answer(warm[2], "What?")
@@ -146,7 +146,7 @@ def index(data, scratch):
 
 
 def explain(data, scratch):
-    peer, paths = 25 * _stock_question(data), fresh_photos(data, scratch / "photos", 25)
+    peer, paths = 25 * stock_question(data), fresh_photos(data, scratch / "photos", 25)
     library = askance.Library(scratch / "library")
     library.index(scratch / "photos")
     # Questions with no premise, so that the guard spares the model none of the 24.

@@ -8,6 +8,7 @@ import numpy as np
 from askance.inputs.files import replacing
 from askance.models.siglip import Siglip
 from askance.questions import categories, lexicon
+from askance.questions.names import photo_caption
 from askance.questions.premises import Claim
 from askance.questions.synonyms import THING_SYNONYMS
 
@@ -17,8 +18,6 @@ MIN_COMPOUND_USES = 8
 MIN_MODIFIER_USES = 6
 
 SHADED_COLOURS = {f"{shade} {colour}" for shade in ("light", "dark") for colour in ("blue", "green", "brown", "gray")}
-# The sense that COCO gives these words.
-SENSES = {"mouse": "computer mouse", "remote": "remote control", "tv": "television", "orange": "orange fruit"}
 NOT_PHOTOS = [
     *("a screenshot of a phone", "a screenshot of a website", "a screenshot of a computer program"),
     *("a scanned document", "a page of text", "a receipt", "a chart", "a diagram", "a table of numbers", "a map"),
@@ -74,9 +73,8 @@ def choose_modifiers(usage: Counter[Claim]) -> list[str]:
 
 def prompts_for(things: list[str], modifiers: list[str]) -> list[str]:
     """In the order of the checkpoint's table of words."""
-    named = [lexicon.with_article(SENSES.get(noun, noun), noun).removeprefix("any ") for noun in things]
-    described = [f"something {word}" for word in modifiers]
-    return [f"a photo of {phrase}" for phrase in named + described] + NOT_PHOTOS
+    described = [f"a photo of something {word}" for word in modifiers]
+    return [*map(photo_caption, things), *described, *NOT_PHOTOS]
 
 
 def write_prompt_vectors(path: Path, prompts: list[str]) -> None:

@@ -13,6 +13,8 @@ from scripts.reader.markup import Marked, lines, parse
 MESSAGES = Path(__file__).with_name("messages")
 KINDS = ("object", "identity", "colour", "attribute", "count", "action", "relation", "chat")
 
+Part = Literal["training", "calibration", "reported"]
+
 _FALSE_MARK = re.compile(r"(\[\+|\{<*[#!]?)~")
 
 
@@ -21,11 +23,11 @@ class Written:
     image: str
     kind: str
     marked: Marked
-    false_span: tuple[int, int] | None
+    false_piece: int | None  # its place among the pieces
 
     @property
     def false_part(self) -> str:
-        return self.marked.text[slice(*self.false_span)] if self.false_span else ""
+        return "" if self.false_piece is None else self.marked.pieces[self.false_piece].text
 
 
 def _parse(image: str, line: str) -> Written:
@@ -36,12 +38,8 @@ def _parse(image: str, line: str) -> Written:
         raise ValueError("only one mark may be false")
     marked = parse("photo | " + _FALSE_MARK.sub(r"\1", message))
     flagged = parse("photo | " + _FALSE_MARK.sub(r"\1_", message))  # differs in the false piece alone
-    start = 0
-    for piece, twin in zip(marked.pieces, flagged.pieces, strict=True):
-        if piece != twin:
-            return Written(image, kind, marked, (start, start + len(piece.text)))
-        start += len(piece.text)
-    return Written(image, kind, marked, None)
+    differing = (n for n, piece in enumerate(marked.pieces) if piece != flagged.pieces[n])
+    return Written(image, kind, marked, next(differing, None))
 
 
 def _with_photos(path: Path) -> Iterator[tuple[str, str]]:
@@ -53,7 +51,7 @@ def _with_photos(path: Path) -> Iterator[tuple[str, str]]:
             yield image, line
 
 
-def read_written(part: Literal["training", "calibration", "reported"]) -> list[Written]:
+def read_written(part: Part) -> list[Written]:
     return [_parse(*line) for path in sorted((MESSAGES / part).glob("*.txt")) for line in _with_photos(path)]
 
 
@@ -63,7 +61,7 @@ def check(path: Path) -> bool:
     for image, line in _with_photos(path):
         try:
             message = _parse(image, line)
-            counts[f"{message.kind}, {'false' if message.false_span else 'fair'}"] += 1
+            counts[f"{message.kind}, {'false' if message.false_part else 'fair'}"] += 1
         except ValueError as error:
             print(f"{error}: {line}")
             counts["wrong"] += 1

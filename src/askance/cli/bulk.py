@@ -78,11 +78,12 @@ def _result_types() -> dict[str, Any]:
 
     text = pa.string()
     number = pa.float64()
+    premise = {"text": text, "order": pa.int64(), "probability": number, "status": text, "box": pa.list_(number)}
     return {
         "verdict": text,
         "message": text,
         "relevance": number,
-        "premises": pa.list_(pa.struct({"text": text, "order": pa.int64(), "probability": number, "status": text})),
+        "premises": pa.list_(pa.struct(premise)),
         "urgent": pa.bool_(),
         "answer": text,
         "confidence": number,

@@ -74,6 +74,7 @@ def check(
     questions: o.Questions = None,
     guard: o.GuardPath = None,
     budget: o.Budget = None,
+    light: o.Light = False,
     careful: o.Careful = False,
     model: o.Model = None,
     as_json: o.Json = False,
@@ -88,7 +89,9 @@ def check(
 
     if model and not careful:
         raise AskanceError("`check` uses --model only with --careful.")
-    settings = JobSettings("check", guard=guard, budget=budget, careful=careful, model=model, device=device)
+    settings = JobSettings(
+        "check", guard=guard, budget=budget, light=light, careful=careful, model=model, device=device
+    )
     _run(settings, photo, questions, as_json, BulkOptions(source, photos, output, ray))
 
 
@@ -98,6 +101,7 @@ def ask(
     model: o.Model = None,
     no_guard: Annotated[bool, Option("--no-guard", help="Check no premise.")] = False,
     guard: o.GuardPath = None,
+    light: o.Light = False,
     careful: o.Careful = False,
     budget: o.Budget = None,
     as_json: o.Json = False,
@@ -111,7 +115,14 @@ def ask(
     from askance.cli.jobs import JobSettings
 
     settings = JobSettings(
-        "ask", guard=guard, budget=budget, careful=careful, guarded=not no_guard, model=model, device=device
+        "ask",
+        guard=guard,
+        budget=budget,
+        light=light,
+        careful=careful,
+        guarded=not no_guard,
+        model=model,
+        device=device,
     )
     _run(settings, photo, questions, as_json, BulkOptions(source, photos, output, ray))
 
@@ -125,6 +136,7 @@ def explain(
     scorer: Annotated[str, Option(help="askance, distance, random, hard-negative, embedding or a path.")] = "askance",
     model: o.Model = None,
     guard: o.GuardPath = None,
+    light: o.Light = False,
     as_json: o.Json = False,
     source: o.Input = None,
     photos: o.Photos = None,
@@ -138,7 +150,9 @@ def explain(
     from askance.library.store import Store
     from askance.reports.sheet import check_sheet, write_sheet
 
-    settings = JobSettings("explain", guard=guard, model=model, library=library, top=top, scorer=scorer, device=device)
+    settings = JobSettings(
+        "explain", guard=guard, light=light, model=model, library=library, top=top, scorer=scorer, device=device
+    )
     sheet = None if source else output
     if sheet:
         check_sheet(sheet, [photo, *settings.files()], Store(library))
@@ -177,6 +191,7 @@ def calibrate(
     output: Annotated[Path, Option(help="The file to write, for --guard.")],
     photos: o.Photos = None,
     budget: o.Budget = None,
+    light: o.Light = False,
     device: o.Device = None,
 ) -> None:
     """Fit the guard's false-alarm budget to your own fair questions."""
@@ -186,11 +201,11 @@ def calibrate(
     from askance.inputs.outputs import check_output
 
     check_output(output, [source])
-    guard = Guard(device=device)
+    guard = Guard(light=light, device=device)
     fitted = calibrate_on_table(guard, source, photos or Path(), budget)
     save_calibration(output, fitted.calibration, guard.version, guard.calibration)
     print(*fitted.summary(), sep="\n")
-    print(printable(f"Use it with --guard {output}"))
+    print(printable(f"Use it with --guard {output}{' --light' if light else ''}"))
 
 
 def serve(
@@ -213,6 +228,7 @@ def serve(
     model: o.Model = None,
     guard: o.GuardPath = None,
     budget: o.Budget = None,
+    light: o.Light = False,
     device: o.Device = None,
 ) -> None:
     """Guard a chat endpoint, and serve an HTTP API and a page."""
@@ -235,7 +251,7 @@ def serve(
         log=log,
         log_photos=log_photos,
     )
-    app.serve(lambda: Guard(guard, budget=budget, device=device), options, host, port)
+    app.serve(lambda: Guard(guard, budget=budget, light=light, device=device), options, host, port)
 
 
 def demo(folder: Annotated[Path, Argument(help="Where to put the photos.")] = Path("demo-photos")) -> None:

@@ -28,6 +28,7 @@ class JobSettings:
     guard: str | None = None
     budget: float | None = None
     careful: bool = False
+    light: bool = False
     guarded: bool = True
     model: str | None = None
     library: str | None = None
@@ -73,13 +74,18 @@ class Job:
 
     @cached_property
     def _model(self) -> Model:
-        return load_answerer(self.settings.model or DEFAULT_MODEL, self.settings.device)
+        settings = self.settings
+        if settings.guarded:  # the guard's, whose second look may have encoded the photo already
+            return self._guard.answerer(settings.model)
+        return load_answerer(settings.model or DEFAULT_MODEL, settings.device)
 
     @cached_property
     def _guard(self) -> Guard:
         settings = self.settings
-        careful = self._model if settings.careful else None
-        return Guard(settings.guard, budget=settings.budget, careful=careful, device=settings.device)
+        careful = settings.careful and (settings.model or True)
+        return Guard(
+            settings.guard, budget=settings.budget, careful=careful, light=settings.light, device=settings.device
+        )
 
     @cached_property
     def _library(self) -> "Library":

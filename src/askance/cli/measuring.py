@@ -10,6 +10,7 @@ from askance.cli.printing import print_table
 from askance.counterexamples.evaluation import vqa_accuracies, vqa_results
 from askance.errors import AskanceError
 from askance.guard.guard import Guard
+from askance.inputs.fair_questions import read_marked_questions
 from askance.inputs.files import write_text
 from askance.inputs.folder import DataFile, DataFolder
 from askance.inputs.outputs import check_output
@@ -20,6 +21,7 @@ from askance.models.answerers import DEFAULT_MODEL, load_answerer
 from askance.models.blip import BLIP_CAVEAT
 from askance.questions.answers import Mode
 from askance.relevance.evaluation import Evaluation, Measure
+from askance.relevance.table_evaluation import measure_rows
 
 VQA_VERSIONS = (1, 2)
 
@@ -41,20 +43,18 @@ def report_skipped(data: DataFolder) -> None:
         say(f"Rows skipped because their photos are not here: {', '.join(skipped)}.")
 
 
-def guard(
-    data: DataFolder,
-    datasets: list[str],
-    split: str,
-    limit: int | None,
-    path: str | None,
-    budget: float | None,
-    careful: bool,
-    model: str | None,
-) -> list[Measure]:
-    chosen = Guard(path, budget=budget, careful=(model or DEFAULT_MODEL) if careful else None)
-    if careful and not model:
+def guard_on_data(guard: Guard, data: DataFolder, datasets: list[str], split: str, limit: int | None) -> list[Measure]:
+    if guard.second_look:
         say(BLIP_CAVEAT)
-    return Evaluation(chosen, data, split, limit).run(datasets)
+    return Evaluation(guard, data, split, limit).run(datasets)
+
+
+def guard_on_table(guard: Guard, table: Path, photos: Path, limit: int | None) -> list[Measure]:
+    rows = read_marked_questions(table)
+    if not rows:
+        raise AskanceError(f"{table} has no rows.")
+    kept = set(fixed_sample({row.images[0] for row in rows}, limit))
+    return measure_rows(guard, table.stem, [row for row in rows if row.images[0] in kept], photos)
 
 
 def _of_one_version(questions: list[VqaQuestion]) -> tuple[int, list[VqaQuestion]]:

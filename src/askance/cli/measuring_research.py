@@ -82,5 +82,5 @@ def evaluate(
     if kind != "scorer":
         return _classifier(data, Path(subject), datasets, limit)
     study = Study(data, public_corpus(data), encoder or DEFAULT_ENCODER, _is_full_size(data), limit=limit)
-    scorer = scorers.by_name(subject, Guard(), model, study.answers) if named else load_scorer(Path(subject))
+    scorer = scorers.by_name(subject, Guard(light=True), model, study.answers) if named else load_scorer(Path(subject))
     return scorer_measures(scorer, study, datasets)

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,7 +11,7 @@ from typer import Argument, Exit, Option, Typer
 
 from askance.cli import options as o
 from askance.cli.printing import print_table, printable
-from askance.errors import needs_extra
+from askance.errors import AskanceError, needs_extra
 
 mine = Typer(help="Build a data set.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -155,14 +156,19 @@ def train(
 
 
 def evaluate(
-    data: o.Data,
     subject: Annotated[
         str, Argument(help="guard, vqa, visual, a scorer's name, or the path of a checkpoint.")
     ] = "guard",
+    data: Annotated[Path | None, Option(help="The folder with the data sets.")] = None,
+    source: Annotated[
+        Path | None, Option("--input", help="Guard: a table of image, question, fair and, if you like, kind.")
+    ] = None,
+    photos: Annotated[Path | None, Option(help="The folder that the table's image paths start from.")] = None,
     dataset: Annotated[list[str] | None, Option(help="Only this data set; may repeat.")] = None,
     split: Annotated[Literal["val", "test"], Option(help="Guard: whose photos to use.")] = "test",
     guard: o.GuardPath = None,
     budget: o.Budget = None,
+    light: o.Light = False,
     careful: o.Careful = False,
     model: o.Model = None,
     results: Annotated[Path | None, Option(help="vqa: score this official results file instead of a model.")] = None,
@@ -175,11 +181,18 @@ def evaluate(
 ) -> None:
     """Measure the guard, an answerer, a scorer or a trained model, with 95% intervals."""
     from askance.cli import measuring
+    from askance.guard.guard import Guard
     from askance.inputs.folder import DataFolder
 
+    chosen = partial(Guard, guard, budget=budget, light=light, careful=careful and (model or True))
+    if source and not data and not dataset and subject == "guard":
+        measuring.print_figures(measuring.guard_on_table(chosen(), source, photos or Path(), limit), as_json)
+        return
+    if source or photos or not data:
+        raise AskanceError("Give --data, or else measure the guard on a table with --input and --photos.")
     folder = DataFolder(data)
     if subject == "guard":
-        figures = measuring.guard(folder, dataset or [], split, limit, guard, budget, careful, model)
+        figures = measuring.guard_on_data(chosen(), folder, dataset or [], split, limit)
     elif subject == "vqa" and results:
         figures = measuring.results_file(folder, results, mode)
     elif subject == "vqa":
@@ -238,6 +251,7 @@ def audit(
     labeller: Annotated[str | None, Option(help="The answerer that labels a plain folder.")] = None,
     export: Annotated[bool, Option("--export", help="Also write an image folder and an lmms-eval task.")] = False,
     guard: o.GuardPath = None,
+    light: o.Light = False,
     device: Device = None,
 ) -> None:
     """Does this model look at the photo? Measures look-alikes, false premises and what the guard adds."""
@@ -250,7 +264,7 @@ def audit(
 
     gates = run.parse_gates(fail_under or [])
     check_output(output / "results.json", o.model_files(guard))
-    results = run.audit(model, data, output, limit, labeller or DEFAULT_MODEL, export, Guard(guard))
+    results = run.audit(model, data, output, limit, labeller or DEFAULT_MODEL, export, Guard(guard, light=light))
     for figures in results["models"].values():
         print(printable(figures["summary"]))
     print(printable(f"The tests are {' and '.join(results['labelled_by'])}. The report is {output / 'report.html'}."))

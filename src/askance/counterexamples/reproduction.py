@@ -143,7 +143,7 @@ class CounterexampleReproduction:
 
     def _default_scorer(self) -> Measured:
         def make_scorer() -> Scorer:
-            return DefaultScorer(Guard(), self._answerer_model, self.study.answers)
+            return DefaultScorer(Guard(light=True), self._answerer_model, self.study.answers)
 
         return self._measure(f"askance {self.answerer}", make_scorer, ANSWERER_EXAMPLES)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from askance.errors import AskanceError
 
-DEFAULT_BUDGET = 0.04
+DEFAULT_BUDGET = 0.01
 MAX_BUDGET = 0.5
 
 NEVER = 50.0  # a margin that no budget stops
@@ -33,7 +33,7 @@ class Calibration:
         """Another fair question falls below this with a chance of at most `budget` (split conformal)."""
         budget = self.budget if budget is None else budget
         if not 0 <= budget <= MAX_BUDGET:
-            raise AskanceError(f"The budget is a share between 0 and {MAX_BUDGET}, such as 0.04, not {budget}.")
+            raise AskanceError(f"The budget is a share between 0 and {MAX_BUDGET}, such as 0.01, not {budget}.")
         rank = math.floor(budget * (self.count + 1))
         return min(self.margins[rank - 1], MAX_THRESHOLD) if rank else FIRST
 

@@ -50,9 +50,7 @@ def _left_out(fair: list[float]) -> str:
     return f"{fair.count(FIRST):,} need no photo, and {fair.count(NEVER):,} have no premise that the guard judges"
 
 
-def examined_rows(
-    guard: Guard, rows: list[MarkedQuestion], photos: Path
-) -> Iterator[tuple[MarkedQuestion, Evidence]]:
+def examined_rows(guard: Guard, rows: list[MarkedQuestion], photos: Path) -> Iterator[tuple[MarkedQuestion, Evidence]]:
     for batch in in_batches("Checking", rows, BATCH):
         pairs = [(Photo(photos / image), row.question) for row in batch for image in row.images]
         examined = iter(guard.examine(pairs, [row.earlier for row in batch for _ in row.images]))

@@ -1,4 +1,4 @@
-"""The file that `calibrate` writes. Its margins are one guard's, and are carried to a later guard by quantile."""
+"""The file that `calibrate` writes. Its margins are one guard's, and are carried to any other by quantile."""
 
 import json
 import warnings
@@ -55,5 +55,6 @@ def load_calibration(path: Path, guard: str, shipped: Calibration) -> Calibratio
     except (ValueError, LookupError, TypeError) as error:
         raise AskanceError(f"{path} is neither a checkpoint nor a file from `askance calibrate`.") from error
     advice = "so its threshold is an estimate. Run `askance calibrate` again to make it exact."
-    warnings.warn(f"{path} was fitted to another release's guard, {advice}", stacklevel=3)
+    other = "another release's guard, or with --light set differently"
+    warnings.warn(f"{path} was fitted to {other}, {advice}", stacklevel=3)
     return carried

@@ -23,7 +23,8 @@ def _status(finding: Finding, false: Sequence[Finding]) -> Status:
 def _premise(finding: Finding, false: Sequence[Finding]) -> Premise:
     claim = finding.claim
     probability = round(sigmoid(finding.logit), DECIMALS)
-    return Premise(claim.text, claim.order, probability, _status(finding, false), claim.span)
+    status = _status(finding, false)
+    return Premise(claim.text, claim.order, probability, status, claim.span, finding.box if status == "holds" else None)
 
 
 def _simplest(false: Sequence[Finding]) -> Finding | None:
@@ -59,6 +60,6 @@ def pooled(evidence: Sequence[Evidence]) -> Evidence:
     best = (max(findings, key=lambda finding: (finding.margin, finding.logit)) for findings in by_claim)
     return replace(
         max(evidence, key=lambda one: one.relevance),
-        findings=tuple(replace(finding, instead="") for finding in best),
+        findings=tuple(replace(finding, instead="", box=None) for finding in best),
         question_margin=max(one.question_margin for one in evidence),
     )

@@ -10,6 +10,7 @@ from askance.guard.features import PhotoFeatures
 from askance.guard.legibility import PhotoProblem
 from askance.inputs.photos import Photo
 from askance.learning.odds import log_odds, sigmoid
+from askance.models.owlvit import Box
 from askance.questions.premises import Claim
 
 HOLDS_FROM = 0.7  # the probability from which a premise is said to hold
@@ -37,6 +38,7 @@ class Finding:
     margin: float = NEVER  # it is called false when this is below the budget's threshold
     reliable: bool = True  # whether it may be said to hold
     instead: str = ""  # the thing, or the colour, that is clearly there in its place
+    box: Box | None = None  # where the detector found its thing
 
     @property
     def holds(self) -> bool:

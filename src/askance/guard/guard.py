@@ -13,12 +13,14 @@ from askance.guard.pairing import Pairs, Photos, Questions, one_or_many
 from askance.guard.reading import read
 from askance.guard.results import Answer, Check
 from askance.guard.stages import choose_stages
+from askance.guard.stages.second_look import SecondLook, SecondLookWeights
 from askance.guard.verifier import Verifier
 from askance.guard.weights import GuardWeights
 from askance.inputs.conversations import Turns, turn_texts
 from askance.inputs.photos import PhotoSource
 from askance.learning.checkpoints import is_checkpoint
 from askance.models.answerers import DEFAULT_MODEL, Model, ModelSource, load_answerer
+from askance.models.blip import Blip
 from askance.questions.premises import reader
 from askance.runtime.threads import parallel
 
@@ -28,7 +30,8 @@ Earlier = Sequence[Sequence[str]]  # for each pair, the texts of the turns befor
 class Guard:
     """`path` is a file from `askance calibrate` or a relevance model from `askance train`.
 
-    `budget` is the share of fair questions that may be stopped. `careful` is an answerer that settles unsure premises.
+    `budget` is the share of fair questions that may be stopped. `light` leaves out the second look. `careful` sends
+    every premise to it; if it names an answerer, that then has the last word on those that are still unsure.
     """
 
     def __init__(
@@ -36,7 +39,8 @@ class Guard:
         path: str | Path | None = None,
         *,
         budget: float | None = None,
-        careful: ModelSource | None = None,
+        light: bool = False,
+        careful: bool | ModelSource | None = None,
         device: str | None = None,
         on_disk: bool = True,
     ) -> None:
@@ -47,18 +51,37 @@ class Guard:
         weights = GuardWeights()
         self.verifier = Verifier(weights)
         self.features = FeatureCache(weights, device, on_disk)
-
-        checkpoint = Path(path) if path and is_checkpoint(Path(path)) else None
         self.version = f"{weights.version}-{reader().version}"
         self.calibration = weights.calibration
-        if path and not checkpoint:
-            self.calibration = load_calibration(Path(path), self.version, weights.calibration)
-        self._threshold = self.calibration.threshold(budget)
+        second = None if light else SecondLookWeights()
+        if second:
+            self.version += f"-{second.version}"
+            self.calibration = second.calibration
 
-        answerer = self.answerer(careful) if careful else None
+        checkpoint = Path(path) if path and is_checkpoint(Path(path)) else None
+        if path and not checkpoint:
+            self.calibration = load_calibration(Path(path), self.version, self.calibration)
+        self.threshold = self.calibration.threshold(budget)
+
+        self.second_look = None
+        if second:
+            self.second_look = SecondLook(
+                second, self.features, self.verifier, self._blip(), device, on_disk, thorough=bool(careful)
+            )
         self.stages = choose_stages(
-            self.features, self.verifier, self.calibration, self._threshold, checkpoint, answerer
+            self.features, self.verifier, self.second_look, self.calibration, checkpoint, self._last_word(careful)
         )
+
+    def _blip(self) -> Blip:
+        """The one that `ask` uses, so that a photo is encoded once for both."""
+        blip = self.answerer(DEFAULT_MODEL).answerer
+        assert isinstance(blip, Blip)
+        return blip
+
+    def _last_word(self, careful: bool | ModelSource | None) -> Model | None:
+        model = DEFAULT_MODEL if careful is True else careful
+        already_asked = self.second_look and model == DEFAULT_MODEL
+        return self.answerer(model) if model and not already_asked else None
 
     def examine(self, pairs: Pairs, earlier: Earlier = ()) -> list[Evidence]:
         """Reads each question, then takes those that have a photo through the stages."""
@@ -72,11 +95,11 @@ class Guard:
         return evidence
 
     def decide(self, evidence: Evidence, budget: float | None = None) -> Check:
-        return decision.decide(evidence, self._threshold if budget is None else self.calibration.threshold(budget))
+        return decision.decide(evidence, self.threshold if budget is None else self.calibration.threshold(budget))
 
     def decide_across(self, evidence: Sequence[Evidence]) -> Check:
         """For one question, from its evidence on each of several photos."""
-        return decision.decide(decision.pooled(evidence), self._threshold, len(evidence))
+        return decision.decide(decision.pooled(evidence), self.threshold, len(evidence))
 
     def check_pairs(self, pairs: Pairs, earlier: Earlier = ()) -> list[Check]:
         return [self.decide(evidence) for evidence in self.examine(pairs, earlier)]

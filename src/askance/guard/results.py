@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, Self
 
 from askance.errors import AskanceError
+from askance.models.owlvit import Box
 from askance.questions.premises import Claim
 
 DECIMALS = 6  # of the probabilities and scores in a result
@@ -19,6 +20,7 @@ class Premise:
     probability: float
     status: Status
     span: tuple[int, int] = field(default=(0, 0), repr=False)  # where the question says it
+    box: Box | None = None
 
 
 def field_names(result: Any) -> list[str]:

@@ -43,11 +43,15 @@ def _photos(count: int) -> str:
     return "this photo" if count == 1 else "these photos"
 
 
+def _named(claim: Claim) -> str:
+    return claim.wording if claim.kind == "number" else with_article(claim.wording, claim.noun)
+
+
 def stopped(blamed: Finding | None, photo_count: int) -> str:
     if blamed is None:
         return f"{_DOES_NOT_FIT} {_photos(photo_count)}."
     claim = blamed.claim
-    sentence = f"{_NOT_SEEN} {with_article(claim.text, claim.noun)} in {_photos(photo_count)}"
+    sentence = f"{_NOT_SEEN} {_named(claim)} in {_photos(photo_count)}"
     if not blamed.instead:
         return f"{sentence}."
     if claim.order == 1:
@@ -63,7 +67,7 @@ def warning(blamed: Claim | None, photo_count: int) -> str:
     """Opens a chat model's reply. The guard may be wrong, so it claims little."""
     if blamed is None:
         return f"{_DOES_NOT_FIT} {_photos(photo_count)}{_MAY_BE_A_GUESS}"
-    return f"I couldn't find {with_article(blamed.text, blamed.noun)} in {_photos(photo_count)}{_MAY_BE_A_GUESS}"
+    return f"I couldn't find {_named(blamed)} in {_photos(photo_count)}{_MAY_BE_A_GUESS}"
 
 
 def without_opening(reply: str) -> str:
@@ -77,10 +81,10 @@ def note(blamed: Claim | None, photo_count: int) -> str:
     photos = _photos(photo_count)
     if blamed is None:
         return f"\n(An automatic check found that the question may not fit {photos}. If it does not, say so first.)"
-    thing = with_article(blamed.text, blamed.noun)
+    thing = _named(blamed)
     # Without the parentheses, a small model denies most fair questions too.
-    doubt = f"(An automatic check found no {blamed.text}, but it can be wrong.)"
+    doubt = f"(An automatic check found no {blamed.wording}, but it can be wrong.)"
     # It gets a sentence to say, because it meets "Is there a dog?" with a bare yes or no.
-    verb = "are" if blamed.noun.rpartition(" ")[2] in ALWAYS_PLURAL else "is"
-    correction = f"No {blamed.text} {verb} visible in {photos}."
+    verb = "are" if blamed.kind == "number" or blamed.noun.rpartition(" ")[2] in ALWAYS_PLURAL else "is"
+    correction = f"No {blamed.wording} {verb} visible in {photos}."
     return f'\n{doubt}\nAnswer the question if you can see {thing}, or else say "{correction}"'

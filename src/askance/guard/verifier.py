@@ -11,7 +11,8 @@ from askance.guard.budget import NEVER
 from askance.guard.evidence import Finding
 from askance.guard.features import PhotoFeatures
 from askance.guard.weights import GuardWeights, Things
-from askance.questions import categories
+from askance.questions import categories, people
+from askance.questions.lexicon import PLAIN_COLOURS
 from askance.questions.premises import Claim
 
 # These are all log odds.
@@ -22,7 +23,11 @@ WRONG_DESCRIPTION_PRIOR = np.log(0.5)  # a description is wrong half as often as
 THING_INSTEAD_FROM = 3  # a thing is named as being there instead only when it is this likely
 COLOUR_INSTEAD_LEAD = 1.5  # and a colour only when it leads the next by this much
 
-_PLAIN_COLOURS = "red orange yellow green blue purple pink brown black white gray".split()
+
+def described_logit(claim: Claim, fit: float, things: dict[str, Finding]) -> float:
+    """It fails if a thing is missing, or if only the description is wrong."""
+    doubts = [-things[noun].logit for noun in (claim.noun, claim.other) if noun]
+    return -float(np.logaddexp.reduce([*doubts, WRONG_DESCRIPTION_PRIOR - fit]))
 
 
 class Verifier:
@@ -45,6 +50,8 @@ class Verifier:
     def _object(self, features: PhotoFeatures, claim: Claim) -> Finding:
         thing = self.weights.thing(claim.noun)
         logit = self._calibrated(self.object_scores(features, thing)[0], thing.familiarity)
+        if people.may_be_an_animal(claim.noun):
+            return Finding(claim, logit)
         if category := categories.wider_category(claim.noun):
             # Whether a person is a man, or a dog a puppy, is not the guard's to dispute.
             category_logit = self.presence(features, category)
@@ -89,12 +96,12 @@ class Verifier:
 
     def _described(self, features: PhotoFeatures, claim: Claim, things: dict[str, Finding], alone: bool) -> Finding:
         """`alone` says that the question gives this thing no other modifier of the same kind."""
+        if people.is_about_a_person(claim.noun, claim.modifier, claim.kind):
+            return Finding(claim, described_logit(claim, 0.0, things), reliable=False)
         scores = self.modifier_scores(features, claim)
         known = claim.modifier in scores
         fit = self._calibrated([scores[claim.modifier]], claim.kind) if known else 0.0
-        # It fails if a thing is missing, or if only the description is wrong.
-        doubts = [-things[noun].logit for noun in (claim.noun, claim.other) if noun]
-        logit = -float(np.logaddexp.reduce([*doubts, WRONG_DESCRIPTION_PRIOR - fit]))
+        logit = described_logit(claim, fit, things)
         instead = _colour_instead(scores, claim.modifier) if claim.kind == "colour" else ""
         offset = self.weights.offsets.get(claim.kind)
         if offset is None or not known or not things[claim.noun].reliable:
@@ -125,5 +132,5 @@ class Verifier:
 
 
 def _colour_instead(scores: dict[str, float], claimed: str) -> str:
-    *_, second, best = sorted(_PLAIN_COLOURS, key=scores.__getitem__)
+    *_, second, best = sorted(PLAIN_COLOURS, key=scores.__getitem__)
     return best if scores[best] - scores[second] > COLOUR_INSTEAD_LEAD and best not in claimed else ""

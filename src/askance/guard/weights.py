@@ -82,17 +82,26 @@ class GuardWeights:
         rows = (self._thing_rows.get(THING_SYNONYMS.get(ending, ending)) for ending in endings)
         return next((row for row in rows if row is not None), None)
 
-    def _unknown_words(self, noun: str) -> Arrays:
-        """SigLIP's vector as guessed from MiniLM's, with the statistics of an average word."""
-        text = minilm().vector(noun) @ self.tensors["distil"] + self.tensors["text_mean"]
-        text = (text / np.linalg.norm(text))[None]
+    def lists(self, noun: str) -> bool:
+        return THING_SYNONYMS.get(noun, noun) in self._thing_rows
+
+    def listed_vectors(self) -> np.ndarray:
+        return self._words(range(len(self._thing_rows)))["text"]
+
+    def unlisted(self, text: np.ndarray) -> Things:
+        """From SigLIP's vector (1, 768) of a word, with the statistics of an average one."""
         average = {name: self.tensors[name].mean(keepdims=True) for name in _STATISTICS}
-        return average | {"text": text, "cosine_mean": text @ self.tensors["photo_mean"]}
+        return self._things("unknown", average | {"text": text, "cosine_mean": text @ self.tensors["photo_mean"]}, [0])
+
+    def _guessed_vector(self, noun: str) -> np.ndarray:
+        """SigLIP's, from MiniLM's, which is far quicker."""
+        text = minilm().vector(noun) @ self.tensors["distil"] + self.tensors["text_mean"]
+        return (text / np.linalg.norm(text))[None]
 
     def _thing(self, noun: str) -> Things:
         row = self._find_row(noun)
         if row is None:
-            return self._things("unknown", self._unknown_words(noun), [0])
+            return self.unlisted(self._guessed_vector(noun))
         own_row = self.tensors["own_row"][row]  # row 0 is all zeros
         familiarity: Familiarity = "labelled" if row < len(CATEGORIES) else "frequent" if own_row else "rare"
         return self._things(familiarity, self._words([row]), [own_row])

@@ -177,6 +177,17 @@ class Photo:
         return buffer.getvalue()
 
 
+class KeptPhoto(Photo):
+    """For a short while, in which several models want the same pixels."""
+
+    def __init__(self, photo: Photo) -> None:
+        vars(self).update(vars(photo))
+        self._decoded = cache(photo.image)
+
+    def image(self, at_least: int | None = None) -> Image.Image:
+        return self._decoded(at_least)
+
+
 PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | Photo
 
 

@@ -33,6 +33,7 @@ VISION = blocks.Tower(epsilon=1e-5, gelu="none", merges={7: 420, 9: 260}, one_qk
 MIN_BRANCH_PROBABILITY = 0.02
 WHOLE_SHARE = 0.99  # a candidate with this much of its token's probability has the token to itself
 PHOTOS_IN_MEMORY = 256
+PROBES_IN_MEMORY = 4096
 CANDIDATE_LISTS_IN_MEMORY = 8
 
 Prefix = tuple[int, ...]  # an answer's tokens so far
@@ -126,10 +127,12 @@ class Blip:
         self._vision = Network("blip-vision", hub_model, _vision, device)
         self._question = Network("blip-question", hub_model, _question, device, most_threads=1)
         self._decoder = Network("blip-decoder", hub_model, _decoder, device, most_threads=1)
+        self.networks = (self._vision, self._question, self._decoder)
         self._tokenizer = Tokenizer.from_file(str(hub_model.file("tokenizer.json")))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_QUESTION_TOKENS)
         self._features = Cache("blip", PHOTOS_IN_MEMORY, on_disk)
+        self._probes = Cache("probes", PROBES_IN_MEMORY, on_disk)
         self._candidate_tokens = lru_cache(CANDIDATE_LISTS_IN_MEMORY)(self._tokenise)
 
     def _tokenise(self, candidates: tuple[str, ...]) -> np.ndarray:
@@ -141,7 +144,7 @@ class Blip:
         tokens, log_sizes = self._vision(pixels=photo.square(SIDE)[None])
         return {"photo": tokens[0].astype(np.float16), "log_sizes": log_sizes[0]}
 
-    def _features_of(self, photo: Photo) -> Arrays:
+    def features_of(self, photo: Photo) -> Arrays:
         stored = self._features.fetch(cache_key(self.version, photo.digest), lambda: self._encode(photo))
         return {name: value.astype(np.float32) for name, value in stored.items()}
 
@@ -171,6 +174,15 @@ class Blip:
             probabilities = _candidate_probabilities(predict, (START_TOKEN,), 1.0, tokens)
         return Reply(answer, confidence, probabilities, fused=states[0, 0].copy())
 
+    def first_word(self, photo: Photo, question: str, candidates: Sequence[str]) -> np.ndarray:
+        """The probability that the answer starts with each candidate's first token, from one pass of the decoder."""
+
+        def probe() -> Arrays:
+            by_token = self._next_token(self._read(self.features_of(photo), question), (START_TOKEN,))
+            return {"shares": by_token[self._candidate_tokens(tuple(candidates))[:, 0]]}
+
+        return self._probes.fetch(cache_key(self.version, photo.digest, question, *candidates), probe)["shares"]
+
     def answer(self, photo: Photo, questions: Sequence[str], candidates: Sequence[str] = ()) -> list[Reply]:
-        features = self._features_of(photo)
+        features = self.features_of(photo)
         return parallel(lambda question: self._reply(features, question, candidates), questions)

@@ -37,7 +37,9 @@ def patch_count(side: int) -> int:
     return (side // PATCH_SIDE) ** 2
 
 
-def embed_patches(g: Graph, patches: str, weight: np.ndarray, bias: np.ndarray, mean: np.ndarray, std: np.ndarray) -> str:
+def embed_patches(
+    g: Graph, patches: str, weight: np.ndarray, bias: np.ndarray, mean: np.ndarray, std: np.ndarray
+) -> str:
     """Each patch is a row of pixels from 0 to 255. Their normalisation is folded into the convolution's weights."""
     weight = weight.transpose(0, 2, 3, 1) / std  # (out, row, column, channel)
     bias = bias - (weight * mean).sum((1, 2, 3))

@@ -19,6 +19,7 @@ OWLVIT = HubModel("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e
 PATCH_SIDE = 32
 CANVAS = 24  # patches to a side. It was trained on photos in the top left corner of this square
 PATCHES = 300  # about this many cover a photo, whatever its shape
+DECODED_SIDE = 576  # enough for those patches, and the same as BLIP's, so that one decoding serves both
 EPSILON = 1e-5
 VISION = blocks.Tower(EPSILON, "quick")
 TEXT = blocks.Tower(EPSILON, "quick", heads=8, causal=True)
@@ -30,6 +31,8 @@ BOX_SLACK = 1e-4  # keeps the log odds of the canvas's edge finite
 PHOTOS_IN_MEMORY = 128
 NAMES_IN_MEMORY = 4096
 _PIECES = r"'(?:[stmd]|re|ve|ll)|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"  # as CLIP cuts text
+
+Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the upright photo
 
 
 def _vision(g: Graph) -> list[str]:
@@ -89,7 +92,7 @@ def _corners(offsets: np.ndarray, columns: int, rows: int) -> np.ndarray:
 class Boxes:
     """A photo's candidate boxes, one to a patch, ready to be scored against any name."""
 
-    corners: np.ndarray  # (boxes, 4): left, top, right and bottom, as shares of the photo
+    corners: np.ndarray  # (boxes, 4), each a `Box`
     vectors: np.ndarray  # (boxes, 512)
     shift: np.ndarray  # (boxes, 1)
     scale: np.ndarray  # (boxes, 1)
@@ -108,11 +111,13 @@ class OwlVit:
         self._boxes = Cache("owlvit", PHOTOS_IN_MEMORY, on_disk)
         self.name_vector = lru_cache(NAMES_IN_MEMORY)(self._name_vector)
 
+    def tokenizer_files(self) -> list[str]:
+        return [str(OWLVIT.file(name)) for name in ("vocab.json", "merges.txt")]
+
     @cached_property
     def _tokenizer(self) -> Tokenizer:
         """The checkpoint has no tokenizer.json."""
-        files = (str(OWLVIT.file(name)) for name in ("vocab.json", "merges.txt"))
-        tokenizer = Tokenizer(models.BPE.from_file(*files, end_of_word_suffix="</w>"))
+        tokenizer = Tokenizer(models.BPE.from_file(*self.tokenizer_files(), end_of_word_suffix="</w>"))
         tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
         pieces = pre_tokenizers.Split(Regex(_PIECES), "removed", invert=True)
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pieces, pre_tokenizers.ByteLevel(add_prefix_space=False)])
@@ -138,7 +143,7 @@ class OwlVit:
 
     def boxes(self, photo: Photo) -> Boxes:
         def encode() -> Arrays:
-            image = photo.image(CANVAS * PATCH_SIDE)
+            image = photo.image(DECODED_SIDE)
             return self.encode(image, *grid_for(*image.size))
 
         stored = self._boxes.fetch(cache_key(self.version, photo.digest), encode)

@@ -1,6 +1,7 @@
 """COCO's 80 categories, and the everyday words for them."""
 
 from askance.questions.lexicon import IMITATIONS
+from askance.questions.people import only_says_person
 from askance.questions.synonyms import THING_SYNONYMS, word_table
 
 GROUPS = {
@@ -76,6 +77,8 @@ def group_mates(category: str) -> tuple[str, ...]:
 def wider_category(noun: str) -> str | None:
     """The category that a narrower word falls in: a puppy is a dog, and a water bottle a bottle."""
     head = noun.rpartition(" ")[2]
+    if noun != "person" and only_says_person(noun):
+        return "person"
     if THING_SYNONYMS.get(noun, noun) in GROUP_OF or IMITATIONS.intersection(noun.split()[:-1]):
         return None
     return category_of(noun) or category_of(head)

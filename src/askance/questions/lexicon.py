@@ -1,37 +1,44 @@
 """Word lists and word forms."""
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(word.replace("_", " ") for word in text.split())
 
 
-BE = _set("is are was were am be been being")
-MODALS = _set("can could may might must shall should will would")
-AUXILIARIES = BE | MODALS | _set("do does did has have had")
+BE = word_set("is are was were am be been being")
+MODALS = word_set("can could may might must shall should will would")
+AUXILIARIES = BE | MODALS | word_set("do does did has have had")
 
-COLOURS = _set(
+COLOURS = word_set(
     "red orange yellow green blue purple pink brown black white gray grey tan beige silver gold golden maroon teal "
     "turquoise navy cream khaki violet burgundy blonde blond"
 )
-SHADES = _set("light dark bright pale")
-MATERIALS = _set(
+PLAIN_COLOURS = tuple("red orange yellow green blue purple pink brown black white gray".split())
+SHADES = word_set("light dark bright pale")
+MATERIALS = word_set(
     "wood wooden metal metallic plastic glass leather brick stone concrete steel ceramic porcelain wicker cardboard "
     "paper rubber marble granite iron chrome denim cloth cement"
 )
-SIZES = _set("big large huge giant small little tiny tall short long thin thick fat wide narrow skinny")
-NUMBERS = _set("two three four five six seven eight nine ten 2 3 4 5 6 7 8 9 10")
+SIZES = word_set("big large huge giant small little tiny tall short long thin thick fat wide narrow skinny")
+NUMBERS = word_set("two three four five six seven eight nine ten 2 3 4 5 6 7 8 9 10")
+_COUNTING = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty"
+)
+# Not "a pair" or "a couple": a pair of scissors is one, and a couple of them any few.
+_VALUES = {word: value for value, name in enumerate(_COUNTING.split()) for word in (name, str(value))} | {"dozen": 12}
 # A photo cannot show whose relative someone is.
-RELATIVES = _set(
+RELATIVES = word_set(
     "son daughter husband wife hubby brother sister grandma grandpa granny gran nan grandad granddad grandmother "
     "grandfather grandson granddaughter grandchild grandkid grandparent aunt uncle niece nephew cousin boyfriend "
     "girlfriend fiance fiancee partner friend neighbour neighbor colleague coworker roommate flatmate boss"
 )
-PORTIONS = _set("piece slice bunch group pair herd flock pile stack row set couple bit")
+PORTIONS = word_set("piece slice bunch group pair herd flock pile stack row set couple bit")
 # A toy horse is no horse.
-IMITATIONS = _set("toy fake stuffed plush lego cartoon inflatable")
+IMITATIONS = word_set("toy fake stuffed plush lego cartoon inflatable")
 
 # Things in their own right, whatever their last word is: a hot dog is no dog.
-COMPOUNDS = _set(
+COMPOUNDS = word_set(
     "hot_dog french_fry teddy_bear remote_control dining_table dining_room living_room parking_meter parking_lot "
     "cutting_board stuffed_animal polar_bear traffic_light stop_sign stop_light street_light fire_hydrant cell_phone "
     "mobile_phone smart_phone wine_glass potted_plant hair_drier hair_dryer ice_cream orange_juice green_bean "
@@ -54,11 +61,13 @@ _IRREGULAR = dict(
     "beanies:beanie neckties:necktie bowties:bowtie shoes:shoe toes:toe canoes:canoe mustaches:mustache".split()
 )
 _PLURALS = {one: several for several, one in reversed(_IRREGULAR.items())}
-_OWN_PLURAL = _set("sheep fish deer moose bison aircraft")
-ALWAYS_PLURAL = _set("glasses sunglasses eyeglasses scissors pants shorts jeans trousers clothes goggles stairs "
+_OWN_PLURAL = word_set("sheep fish deer moose bison aircraft")
+ALWAYS_PLURAL = word_set("glasses sunglasses eyeglasses scissors pants shorts jeans trousers clothes goggles stairs "
                      "headphones pajamas binoculars tongs pliers bleachers woods")  # fmt: skip
-_UNCHANGED = ALWAYS_PLURAL | _set("species series lens gas canvas news christmas outdoors indoors surroundings thanks")
-UNCOUNTED = _set(
+_UNCHANGED = ALWAYS_PLURAL | word_set(
+    "species series lens gas canvas news christmas outdoors indoors surroundings thanks"
+)
+UNCOUNTED = word_set(
     "food water grass snow sand hair milk coffee tea wine beer juice bread rice cheese meat broccoli lettuce soup "
     "sauce pasta furniture luggage clothing graffiti fruit ice smoke dirt hay wood money jewelry silverware butter "
     "cereal bacon corn spinach chocolate frosting icing ketchup mustard soap wallpaper flooring bedding lettering "
@@ -91,6 +100,12 @@ def plural(noun: str) -> str:
     if head.endswith("y") and not head.endswith(("ay", "ey", "oy", "uy")):
         return noun.removesuffix("y") + "ies"
     return noun + ("es" if head.endswith(("s", "x", "ch", "sh", "ato")) else "s")
+
+
+def number_in(words: str) -> int:
+    """The exact number that these words give, up to twenty. Otherwise 0."""
+    exact = [word for word in words.split() if word not in ("all", "the", "a", "these", "those")]
+    return _VALUES.get(exact[0], 0) if len(exact) == 1 else 0
 
 
 def attribute_kind(attribute: str) -> str:

@@ -10,6 +10,7 @@ from askance.inputs.progress import in_batches
 from askance.learning.odds import EVEN
 from askance.models.reader import CLASSES, ReaderModel, recent
 from askance.questions import lexicon
+from askance.questions.names import with_object
 from askance.questions.spans import Detail, Thing, find_spans
 from askance.questions.spelling import Speller
 from askance.questions.words import plain
@@ -52,6 +53,18 @@ class Claim:
     def text(self) -> str:
         return f"{self.noun} {self.modifier} {self.other}" if self.other else f"{self.modifier} {self.noun}".strip()
 
+    @property
+    def wording(self) -> str:
+        """As a sentence would have it, but for any article."""
+        match self.kind:
+            case "relation":
+                return f"{self.noun} {self.modifier} the {self.other}"
+            case "action":
+                return f"{self.noun} {with_object(self.modifier)}"
+            case "number":
+                return f"{self.modifier} {lexicon.plural(self.noun)}"
+        return self.text
+
 
 @dataclass(frozen=True, slots=True)
 class Reading:
@@ -88,7 +101,7 @@ class Reader:
             return ""
         return "person" if noun in lexicon.RELATIVES else noun
 
-    def _modifier(self, text: str, role: str) -> str:
+    def modifier(self, text: str, role: str) -> str:
         words = [word for word in plain(text).split() if word not in lexicon.BE]
         if role == "attribute":
             words = [self._colours.spelt(word) for word in words]
@@ -102,7 +115,7 @@ class Reader:
     def _detail_claims(self, text: str, nouns: dict[Thing, str], details: list[Detail]) -> Iterator[Claim]:
         for detail in details:
             things = [thing for thing in (detail.subject, detail.other) if thing]
-            modifier = self._modifier(text[detail.start : detail.end], detail.role)
+            modifier = self.modifier(text[detail.start : detail.end], detail.role)
             if modifier and all(thing in nouns for thing in things):
                 yield Claim(
                     nouns[detail.subject],

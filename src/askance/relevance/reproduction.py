@@ -151,7 +151,7 @@ class RelevanceReproduction:
 
     def _guard(self) -> Figures:
         """Only on test photos, since the guard was trained on the others' labels."""
-        guard = Guard()
+        guard = Guard(light=True)
         results = {}
         for dataset, test in self.tests.items():
             rows = test.sample(GUARD_ROWS)

@@ -39,7 +39,8 @@ def _rates(guard: Guard, name: str, rows: Sequence[Examined], about: str, budget
     caught = [(is_catch(row, check), row.images[0]) for row, check in checks if not row.fair]
     for what, outcomes in (("fair questions stopped", stopped), ("false premises caught", caught)):
         if outcomes:
-            yield Measure(name, what + about, mean(*zip(*outcomes, strict=True)))
+            marks, photos = zip(*outcomes, strict=True)
+            yield Measure(name, what + about, mean(marks, photos))
 
 
 def measure_rows(guard: Guard, name: str, rows: list[MarkedQuestion], photos: Path) -> list[Measure]:

@@ -10,9 +10,9 @@ from typing import Any
 
 from askance.errors import AskanceError
 from askance.inputs.journal import Journal
-from askance.inputs.photos import DIGEST_LENGTH, Photo, decoded_side
+from askance.inputs.photos import DIGEST_LENGTH, Photo
 from askance.inputs.private import make_private_file, make_private_folder, write_private
-from askance.models import siglip
+from askance.models.owlvit import DECODED_SIDE
 
 FORMAT_VERSION = 1
 JOURNAL_NAME = "decisions.jsonl"
@@ -78,7 +78,7 @@ def photo_name(photo_id: str) -> str:
 
 def _as_the_guard_saw(photo: Photo) -> bytes:
     """The decoded, upright pixels alone. Any loss, as from saving a JPEG again, would change some verdicts."""
-    image = photo.image(decoded_side(siglip.SIDE)).copy()
+    image = photo.image(DECODED_SIDE).copy()
     image.info = {}
     buffer = io.BytesIO()
     image.save(buffer, "PNG", compress_level=PNG_EFFORT)

@@ -47,8 +47,16 @@ class Network:
         graph.outputs = self.build(graph)
         return graph
 
+    def _path(self) -> Path:
+        return cache_folder() / "models" / f"{self.name}-{self.hub_model.version()}-{EXPORT_VERSION}.onnx"
+
+    def download(self) -> None:
+        """So that it can be loaded later with no connection."""
+        if not self._path().exists():
+            self.hub_model.tensors()
+
     def exported(self) -> Path:
-        path = cache_folder() / "models" / f"{self.name}-{self.hub_model.version()}-{EXPORT_VERSION}.onnx"
+        path = self._path()
         if not path.exists():
             from askance.runtime.export import export
 
@@ -72,9 +80,17 @@ class Network:
         session = onnxruntime.InferenceSession(self.exported(), options, providers=["CPUExecutionProvider"])
         return lambda inputs: session.run(None, inputs)
 
-    def __call__(self, **inputs: Any) -> list[np.ndarray]:
-        threads = 1 if is_worker_thread() or self.device != "cpu" else min(cores(), self.most_threads or cores())
+    def _session(self, on_worker: bool) -> Session:
+        threads = 1 if on_worker or self.device != "cpu" else min(cores(), self.most_threads or cores())
         with self._lock:
             if threads not in self._sessions:
                 self._sessions[threads] = self._load(threads)
-        return self._sessions[threads](inputs)
+        return self._sessions[threads]
+
+    def load(self) -> None:
+        """For lone items and for batches, before any caller waits."""
+        self._session(on_worker=False)
+        self._session(on_worker=True)
+
+    def __call__(self, **inputs: Any) -> list[np.ndarray]:
+        return self._session(is_worker_thread())(inputs)

@@ -10,6 +10,7 @@ from askance.guard.results import Check, Status, Verdict
 from askance.inputs.conversations import turn_texts
 from askance.inputs.photos import Photo
 from askance.library.library import DEFAULT_TOP
+from askance.models.owlvit import Box
 from askance.questions.words import MAX_QUESTION_LENGTH
 from askance.server.refusals import Refusal
 from askance.server.service import Service
@@ -50,6 +51,7 @@ class PremiseOut(BaseModel):
     probability: float
     status: Status
     span: tuple[int, int] = Field(description="Its start and end in the question, in code points")
+    box: Box | None = Field(description="Left, top, right and bottom, as shares of the photo")
 
 
 class CheckResponse(BaseModel, from_attributes=True):

@@ -104,6 +104,8 @@ def serve(make_guard: Callable[[], Guard], options: Options, host: str, port: in
     app = create_app(guard, options)
     if options.model or not options.upstream:
         guard.answerer(options.model)
+    for network in guard.second_look.networks if guard.second_look else ():
+        network.load()
     for count in (1, cores() + 1):  # loads the models, for lone photos and for batches, before any caller waits
         guard.check([np.full((8, 8, 3), count + n) for n in range(count)], WARM_UP)
     try:

@@ -13,15 +13,16 @@ from askance.models.answerers import Model
 def choose_stages(
     features: FeatureCache,
     verifier: Verifier,
+    second_look: Stage | None,
     calibration: Calibration,
-    threshold: float,
     checkpoint: Path | None,
     answerer: Model | None,
 ) -> list[Stage]:
     """A later stage may overrule an earlier one."""
     stages: list[Stage | None] = [
         first_look.FirstLook(features, verifier),
+        second_look,
         trained.Trained(checkpoint, features, calibration) if checkpoint else None,
-        careful.Careful(answerer, threshold) if answerer else None,
+        careful.Careful(answerer) if answerer else None,
     ]
     return [stage for stage in stages if stage]
