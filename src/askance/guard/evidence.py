@@ -22,11 +22,11 @@ TextProblem = Literal["not English", "not visual"]
 Exemption = Literal["may be urgent", "insists"]
 
 
-def discounted(margin: float, claim: Claim) -> float:
+def discounted(margin: float, claim: Claim, power: float = ASSUMED_POWER) -> float:
     """Read as log odds, a margin is lost only where the premise is both assumed and false."""
     if margin >= NEVER:
         return margin
-    return max(margin, -log_odds(claim.assumed**ASSUMED_POWER * sigmoid(-margin)))
+    return max(margin, -log_odds(claim.assumed**power * sigmoid(-margin)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,6 @@ from askance.guard.evidence import Finding
 from askance.guard.features import PhotoFeatures
 from askance.guard.weights import GuardWeights, Things
 from askance.questions import categories, people
-from askance.questions.lexicon import PLAIN_COLOURS
 from askance.questions.premises import Claim
 
 # These are all log odds.
@@ -21,7 +20,6 @@ COMPANION_FROM = 1  # a thing this likely makes the question's other things like
 COMPANION_BONUS = 0.7  # by this much
 WRONG_DESCRIPTION_PRIOR = np.log(0.5)  # a description is wrong half as often as a thing is missing
 THING_INSTEAD_FROM = 3  # a thing is named as being there instead only when it is this likely
-COLOUR_INSTEAD_LEAD = 1.5  # and a colour only when it leads the next by this much
 
 
 def described_logit(claim: Claim, fit: float, things: dict[str, Finding]) -> float:
@@ -102,12 +100,11 @@ class Verifier:
         known = claim.modifier in scores
         fit = self._calibrated([scores[claim.modifier]], claim.kind) if known else 0.0
         logit = described_logit(claim, fit, things)
-        instead = _colour_instead(scores, claim.modifier) if claim.kind == "colour" else ""
         offset = self.weights.offsets.get(claim.kind)
         if offset is None or not known or not things[claim.noun].reliable:
-            return Finding(claim, logit, reliable=False, instead=instead)
+            return Finding(claim, logit, reliable=False)
         # The head picks one colour, so it cannot dispute the second of a black and white shirt.
-        return Finding(claim, logit, fit + offset if alone else NEVER, instead=instead)
+        return Finding(claim, logit, fit + offset if alone else NEVER)
 
     def _things(self, features: PhotoFeatures, claims: Sequence[Claim]) -> dict[str, Finding]:
         things = {claim.noun: self._object(features, claim) for claim in claims if claim.order == 1}
@@ -129,8 +126,3 @@ class Verifier:
             else self._described(features, claim, things, alone=alike[claim.noun, claim.kind] == 1)
             for claim in claims
         )
-
-
-def _colour_instead(scores: dict[str, float], claimed: str) -> str:
-    *_, second, best = sorted(PLAIN_COLOURS, key=scores.__getitem__)
-    return best if scores[best] - scores[second] > COLOUR_INSTEAD_LEAD and best not in claimed else ""

@@ -7,6 +7,7 @@ from askance.guard.second import details, relations, things
 from askance.guard.second.step import Signals, Step
 from askance.guard.second.view import View
 from askance.questions import lexicon, people
+from askance.questions.names import sought
 from askance.questions.premises import Claim
 from askance.runtime.threads import parallel
 
@@ -39,6 +40,8 @@ def route_of(claim: Claim) -> str | None:
             return "count" if 2 <= lexicon.number_in(claim.modifier) <= details.MAX_COUNT else None
         case "relation" if claim.modifier in _WEARING and people.may_be_person(claim.noun):
             return None  # "the man in the hat" is wrong about the hat, if anything
+        case "relation" if sought(claim.noun) == sought(claim.other):
+            return None  # neither model can tell which is which
     return claim.kind
 
 

@@ -13,9 +13,9 @@ from askance.models.owlvit import Box
 from askance.questions.lexicon import PLAIN_COLOURS
 from askance.questions.premises import Claim
 
-BOX_FROM = -2.2  # the detector's log odds
+BOX_FROM = -1.8  # the detector's log odds
 THING_FROM = 3.0  # BLIP's log odds of a yes
-COLOUR_FROM = 0.7  # the share of BLIP's answer
+COLOUR_FROM = 0.85  # the share of BLIP's answer
 BOX_DECIMALS = 3
 
 
@@ -25,11 +25,17 @@ def box_of(view: View, noun: str) -> Box | None:
     return (left, top, right, bottom) if best.logit >= BOX_FROM else None
 
 
-def confirms(view: View, claim: Claim, instead: str) -> bool:
-    """Whether BLIP, too, sees what the first look would name in the claim's place."""
-    if claim.order == 1:
-        return is_there(view, instead) >= THING_FROM
-    return view.shares(colour_question(claim.noun), PLAIN_COLOURS)[PLAIN_COLOURS.index(instead)] >= COLOUR_FROM
+def _colour_of(view: View, claim: Claim) -> str:
+    """Only one that the first look and BLIP both give. The first look alone is wrong half of the time."""
+    colour = max(PLAIN_COLOURS, key=view.models.verifier.modifier_scores(view.features, claim).__getitem__)
+    (share,) = view.shares(colour_question(claim.noun), [colour])
+    return colour if share >= COLOUR_FROM and colour not in claim.modifier.replace("grey", "gray") else ""
+
+
+def _instead(view: View, finding: Finding) -> str:
+    if finding.claim.kind == "colour":
+        return _colour_of(view, finding.claim)
+    return finding.instead if finding.instead and is_there(view, finding.instead) >= THING_FROM else ""
 
 
 def _used(inquiries: Sequence[Inquiry], encoding: Encoding) -> bool:
@@ -39,9 +45,8 @@ def _used(inquiries: Sequence[Inquiry], encoding: Encoding) -> bool:
 def with_remarks(finding: Finding, of_message: Sequence[Inquiry], own: Inquiry | None) -> Finding:
     """It uses only the models that the message needed anyway, so no result depends on the others in its batch."""
     claim = finding.claim
-    may_be_false = own and _used([own], for_probes) and own.logit < 0
-    if not (own and may_be_false and finding.instead and confirms(own.view, claim, finding.instead)):
-        finding = replace(finding, instead="")
+    may_be_false = own is not None and own.logit < 0 and _used([own], for_probes)
+    finding = replace(finding, instead=_instead(of_message[0].view, finding) if may_be_false else "")
     # The best box of a cat need not be that of the black one.
     if claim.order == 1 and finding.holds and _used(of_message, for_detector):
         finding = replace(finding, box=box_of(of_message[0].view, claim.noun))

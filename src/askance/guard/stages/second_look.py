@@ -1,5 +1,6 @@
 """The second look: a detector and BLIP, at the photo's own resolution, for what the first look cannot settle."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +26,9 @@ from askance.runtime.threads import parallel
 SETTLED_FROM = 3.0  # the first look's log odds of a thing that needs no second
 MAX_PREMISES = 12  # of one message. Any others are left unsure, or a long list could take minutes
 ROWS_AT_ONCE = 64  # each photo's boxes and pixels are held meanwhile
+# Added to a detail's margin. These kinds are caught most easily, so they leave more of the budget to the others.
+OFFSETS = {"colour": 0.75, "number": 0.5}
+DETAIL_POWER = 1  # a detail that the reader is unsure of is mostly assumed all the same, unlike a thing
 
 Inquiries = dict[tuple[View, Claim], Inquiry]
 
@@ -62,8 +66,9 @@ def _with_detail(finding: Finding, fit: float | None, things: dict[str, Finding]
     """`fit` is None where the second look did not judge it."""
     if fit is None:
         return Finding(finding.claim, described_logit(finding.claim, 0.0, things), reliable=False)
-    logit = described_logit(finding.claim, fit, things)
-    return replace(finding, logit=logit, margin=discounted(fit, finding.claim), reliable=True)
+    claim = finding.claim
+    margin = discounted(fit + OFFSETS.get(claim.kind, 0), claim, DETAIL_POWER)
+    return replace(finding, logit=described_logit(claim, fit, things), margin=margin, reliable=True)
 
 
 class SecondLook:
@@ -102,7 +107,10 @@ class SecondLook:
 
     def _routes(self, evidence: Evidence) -> dict[Claim, str]:
         """The most doubtful first."""
+        colours = Counter(claim.noun for claim in evidence.claims if claim.kind == "colour")
         findings = sorted(self._open(evidence), key=lambda finding: finding.logit)
+        # BLIP names one colour, so it would dispute the other of a black and white shirt.
+        findings = [one for one in findings if one.claim.kind != "colour" or colours[one.claim.noun] == 1]
         routed = [(finding.claim, route) for finding in findings if (route := route_of(finding.claim))]
         return dict(routed[:MAX_PREMISES])
 
