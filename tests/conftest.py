@@ -46,6 +46,12 @@ def guard():
 
 
 @pytest.fixture(scope="session")
+def light():
+    """As 0.2.0's default was."""
+    return askance.Guard(light=True, budget=0.04)
+
+
+@pytest.fixture(scope="session")
 def library(tmp_path_factory, photos, guard):
     made = askance.Library(tmp_path_factory.mktemp("library"), guard=guard)
     made.index(photos)

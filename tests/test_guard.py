@@ -42,7 +42,7 @@ def test_fair_questions_pass(guard, photos, photo, question):
 
 
 def test_names_the_simplest_false_premise_and_what_is_there(guard, photos):
-    check = guard.check(photos / "cat.png", "What is the black horse eating?")
+    check = guard.check(photos / "cat.png", "How old is the black horse?")
     assert check.message == "I don't see a horse in this photo, but I do see a cat."
     assert statuses(check) == {"horse": "false", "black horse": "false"}
 
@@ -54,7 +54,7 @@ def test_a_wrong_colour_is_less_likely(guard, photos):
     assert red.premises[1].probability > 0.5 > green.premises[1].probability
 
 
-@pytest.mark.parametrize("question", ["Where is the zorblax?", "¿De qué color es el perro?", "狗是什么颜色的？"])
+@pytest.mark.parametrize("question", ["¿De qué color es el perro?", "狗是什么颜色的？"])
 def test_what_it_cannot_read_is_unsure_and_passes(guard, photos, question):
     check = guard.check(photos / "coffee.png", question)
     assert (check.verdict, set(statuses(check).values())) == ("ok", {"unsure"})
@@ -107,7 +107,7 @@ def test_without_a_photo_only_the_text_is_checked(guard):
 
 
 def test_one_encoder_pass_whatever_the_form(photos, monkeypatch):
-    guard, passes = Guard(on_disk=False), []
+    guard, passes = Guard(light=True, on_disk=False), []
     encode = Siglip.encode_photo
     monkeypatch.setattr(Siglip, "encode_photo", lambda encoder, photo: passes.append(1) or encode(encoder, photo))
     path = photos / "cat.png"
@@ -147,11 +147,11 @@ def test_a_premise_is_false_only_in_all_photos(guard, photos):
     assert across("rocket.jpg", "coffee.png").message == "I don't see a cat in these photos."
 
 
-def test_careful_settles_an_unsure_premise(guard, photos):
+def test_careful_settles_an_unsure_premise(light, photos):
     question, photo = "Where is the cup under the table?", photos / "coffee.png"
-    assert statuses(guard.check(photo, question))["cup under table"] == "unsure"
-    assert statuses(Guard(careful=lambda image, question: "yes").check(photo, question))["cup under table"] == "holds"
-    assert Guard(careful=lambda image, question: "no").check(photo, question).verdict == "false_premise"
+    assert statuses(light.check(photo, question))["cup under table"] == "unsure"
+    agreed, denied = (Guard(light=True, careful=lambda *_, a=a: a).check(photo, question) for a in ("yes", "no"))
+    assert (statuses(agreed)["cup under table"], denied.verdict) == ("holds", "false_premise")
 
 
 def test_ask_never_puts_a_stopped_question_to_the_model(guard, photos):

@@ -86,10 +86,10 @@ def test_counts_actions_attributes_and_relations_are_told_apart():
     }
 
 
-def test_the_less_surely_a_thing_is_assumed_the_harder_it_is_to_doubt(guard):
+def test_the_less_surely_a_thing_is_assumed_the_harder_it_is_to_doubt(light):
     margins = [discounted(-3.0, Claim("dog", assumed=assumed)) for assumed in (1.0, 0.95, 0.6)]
     assert margins[0] == pytest.approx(-3.0)
-    assert margins[0] < margins[1] < guard.calibration.threshold() < margins[2]
+    assert margins[0] < margins[1] < light.threshold < margins[2]
 
 
 @pytest.mark.parametrize("count", [0, 1, WINDOW, WINDOW + 1, 1000])

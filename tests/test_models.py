@@ -12,12 +12,13 @@ import pytest
 import torch
 from local_servers import completion, scripted
 from PIL import ExifTags, Image
-from transformers import AutoModel, BlipForQuestionAnswering
+from transformers import AutoModel, BlipForQuestionAnswering, OwlViTForObjectDetection, OwlViTProcessor
 from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from askance import AskanceError, Reply, load_answerer
 from askance.inputs.photos import Photo
-from askance.models import blip
+from askance.models import blip, owlvit
+from askance.models.blocks import CLIP_MEAN, CLIP_STD
 from askance.models.minilm import MINILM, minilm
 from askance.models.siglip import SIGLIP, Siglip
 from askance.runtime import cache
@@ -48,11 +49,11 @@ def test_encoders_match_transformers_on_both_runtimes(photos):
 
 @torch.no_grad()
 def test_blip_matches_transformers_on_both_runtimes(photos):
-    np.testing.assert_allclose([blip.MEAN, blip.STD], [OPENAI_CLIP_MEAN, OPENAI_CLIP_STD], rtol=1e-6)
+    np.testing.assert_allclose([CLIP_MEAN, CLIP_STD], [OPENAI_CLIP_MEAN, OPENAI_CLIP_STD], rtol=1e-6)
     ours = blip.Blip(on_disk=False)
     photo = Photo(photos / "cat.png")
     stock = blip.BLIP.pretrained(BlipForQuestionAnswering)
-    pixels = torch.tensor((photo.square(384) / 255 - blip.MEAN) / blip.STD).float().permute(2, 0, 1)[None]
+    pixels = torch.tensor((photo.square(384) / 255 - CLIP_MEAN) / CLIP_STD).float().permute(2, 0, 1)[None]
     ids = [torch.tensor([ours._tokenizer.encode(question).ids]) for question in QUESTIONS]
     expected = [ours._tokenizer.decode(stock.generate(one, pixels, max_new_tokens=5)[0].tolist()) for one in ids]
     assert [reply.answer for reply in ours.answer(photo, QUESTIONS)] == expected == ["cat", "no", "1"]
@@ -61,6 +62,40 @@ def test_blip_matches_transformers_on_both_runtimes(photos):
         session = TorchSession(network.graph(), "cpu", torch.float32)
         network._load = lambda threads, session=session: session
     assert [reply.answer for reply in on_torch.answer(photo, QUESTIONS)] == expected
+
+
+@pytest.mark.parametrize("runtime", ["int8", "torch"])
+@torch.no_grad()
+def test_owlvit_matches_transformers(photos, runtime):
+    ours = owlvit.OwlVit(on_disk=False)
+    for network in (ours.vision, ours.text) if runtime == "torch" else ():
+        session = TorchSession(network.graph(), "cpu", torch.float32)
+        network._load = lambda threads, session=session: session
+    names = ["cup", "spoon", "dog", "crème brûlée", "dog's 12 T-shirts"]
+    image = Photo(photos / "coffee.png").image()
+    texts = [[owlvit.PROMPT.format(name) for name in names]]
+    inputs = owlvit.OWLVIT.pretrained(OwlViTProcessor)(text=texts, images=image, return_tensors="pt")
+    stock = owlvit.OWLVIT.pretrained(OwlViTForObjectDetection)(**inputs)
+    vectors = np.stack([ours.name_vector(name) for name in names])
+    assert min(map(cosine, vectors, stock.text_embeds[0])) > 0.99
+    boxes = owlvit.Boxes(**ours.encode(image, owlvit.CANVAS, owlvit.CANVAS))  # squashed, as transformers has it
+    logits = boxes.logits(vectors)
+    assert logits.max(0) == pytest.approx(stock.logits[0].max(0).values.numpy(), abs=0.4)
+    centre, size = stock.pred_boxes[0, stock.logits[0, :, 0].argmax()].numpy().reshape(2, 2)
+    assert boxes.corners[logits[:, 0].argmax()] == pytest.approx([*centre - size / 2, *centre + size / 2], abs=0.03)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (640, 480), (480, 640), (30_000, 20), (3, 4000)])
+def test_the_detectors_grid_fits_its_canvas(size):
+    columns, rows = owlvit.grid_for(*size)
+    assert 1 <= min(columns, rows) <= max(columns, rows) <= owlvit.CANVAS
+    assert (columns > rows) == (size[0] > size[1])
+
+
+def test_a_probe_agrees_with_the_whole_answer(guard, photos):
+    model, photo = guard.answerer(None).answerer, Photo(photos / "cat.png")
+    (reply,) = model.answer(photo, ["Is there a dog?"], ["yes", "no"])
+    assert model.first_word(photo, "Is there a dog?", ["yes", "no"]) == pytest.approx(reply.probabilities)
 
 
 @pytest.mark.parametrize("name", [blip.BLIP.name, "HuggingFaceTB/SmolVLM-256M-Instruct"])

@@ -39,8 +39,8 @@ def test_the_encoders_vectors(library, old_library):
 
 
 @pytest.mark.parametrize("expected", EXPECTED["checks"], ids=lambda row: row["question"])
-def test_the_guards_probabilities(guard, photos, expected):
-    check = guard.check(photos / expected["image"], expected["question"])
+def test_the_guards_probabilities(light, photos, expected):
+    check = light.check(photos / expected["image"], expected["question"])
     assert (check.verdict, check.message) == (expected["verdict"], expected["message"])
     assert (check.relevance > 0.5) == (expected["relevance"] > 0.5)  # it is fitted again with each reader
     assert {premise.text: premise.probability for premise in check.premises} == near(expected["premises"])

@@ -24,7 +24,7 @@ def test_a_new_stage_needs_no_other_change(photos):
             self.examined += [evidence.question for _, evidence in rows]
             return [replace(one, findings=(replace(one.findings[0], margin=ALWAYS),)) for _, one in rows]
 
-    guard = Guard()
+    guard = Guard(light=True)
     guard.stages.append(DoubtsSpoons())
     cup, spoon = guard.check(photos / "coffee.png", ["Where is the cup?", "Where is the spoon?"])
     assert (cup.verdict, spoon.verdict, spoon.premises[0].status) == ("ok", "false_premise", "false")
@@ -35,7 +35,7 @@ def test_a_new_stage_needs_no_other_change(photos):
 def test_deciding_runs_no_model(photos):
     guard = Guard()
     (evidence,) = guard.examine([(Photo(photos / "cat.png"), "What is the horse eating?")])
-    guard.verifier = guard.features = guard.stages = None
+    guard.verifier = guard.features = guard.stages = guard.second_look = None
     check = guard.decide(replace(evidence, features=None), 0.1)
     assert check.message == "I don't see a horse in this photo, but I do see a cat."
 
@@ -55,7 +55,7 @@ def test_a_failed_probe_spoils_only_its_own_row(photos):
         return "yes" if "cup" in question else 1 / 0
 
     questions = ["Where is the zorblax near the quux?", "Where is the cup under the table?"]
-    failed, settled = Guard(careful=answerer).check(photos / "coffee.png", questions)
+    failed, settled = Guard(light=True, careful=answerer).check(photos / "coffee.png", questions)
     assert (failed.verdict, settled.verdict, settled.premises[-1].status) == ("error", "ok", "holds")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from askance.guard import sentences
+from askance.guard.budget import NEVER
 from askance.guard.evidence import Evidence, Finding
 from askance.guard.results import DECIMALS, Check, Premise, Status
 from askance.learning.odds import sigmoid
@@ -58,6 +59,8 @@ def pooled(evidence: Sequence[Evidence]) -> Evidence:
         return (unjudged or evidence)[0]
     by_claim = zip(*(one.findings for one in evidence), strict=True)
     best = (max(findings, key=lambda finding: (finding.margin, finding.logit)) for findings in by_claim)
+    # Three cats may be one to a photo.
+    best = (replace(one, margin=NEVER) if one.claim.kind == "number" else one for one in best)
     return replace(
         max(evidence, key=lambda one: one.relevance),
         findings=tuple(replace(finding, instead="", box=None) for finding in best),

@@ -35,12 +35,19 @@ def is_catch(row: MarkedQuestion, check: Check) -> bool:
 
 def _rates(guard: Guard, name: str, rows: Sequence[Examined], about: str, budget: float | None) -> Iterator[Measure]:
     checks = [(row, guard.decide(evidence, budget)) for row, evidence in rows]
-    stopped = [(check.verdict != "ok", row.images[0]) for row, check in checks if row.fair]
-    caught = [(is_catch(row, check), row.images[0]) for row, check in checks if not row.fair]
-    for what, outcomes in (("fair questions stopped", stopped), ("false premises caught", caught)):
+    fair = [(row, check) for row, check in checks if row.fair]
+    not_visual = [(check.verdict == "not_visual", row) for row, check in fair]
+    measured = {
+        "fair questions doubted": [(check.verdict == "false_premise", row) for row, check in fair],
+        "fair questions called not visual": not_visual
+        if budget is None and any(mark for mark, _ in not_visual)
+        else [],
+        "false premises caught": [(is_catch(row, check), row) for row, check in checks if not row.fair],
+    }
+    for what, outcomes in measured.items():
         if outcomes:
-            marks, photos = zip(*outcomes, strict=True)
-            yield Measure(name, what + about, mean(marks, photos))
+            photos = [row.images[0] for _, row in outcomes]
+            yield Measure(name, what + about, mean([mark for mark, _ in outcomes], photos))
 
 
 def measure_rows(guard: Guard, name: str, rows: list[MarkedQuestion], photos: Path) -> list[Measure]:
