@@ -32,7 +32,7 @@ def test_the_readme_demo(run, tmp_path):
 def test_json_fields(run, photos):
     row = json.loads(run("ask", photos / "cat.png", "What animal is this?", "--json"))
     assert " ".join(row) == "image question verdict message relevance premises answer confidence urgent"
-    assert list(row["premises"][0]) == ["text", "order", "probability", "status"]
+    assert list(row["premises"][0]) == ["text", "order", "probability", "status", "box"]
     assert row["answer"] == "cat"
 
 

@@ -80,7 +80,7 @@ def test_owlvit_matches_transformers(photos, runtime):
     assert min(map(cosine, vectors, stock.text_embeds[0])) > 0.99
     boxes = owlvit.Boxes(**ours.encode(image, owlvit.CANVAS, owlvit.CANVAS))  # squashed, as transformers has it
     logits = boxes.logits(vectors)
-    assert logits.max(0) == pytest.approx(stock.logits[0].max(0).values.numpy(), abs=0.4)
+    assert logits.max(0) == pytest.approx(stock.logits[0].max(0).values.numpy(), abs=0.9 if runtime == "int8" else 0.1)
     centre, size = stock.pred_boxes[0, stock.logits[0, :, 0].argmax()].numpy().reshape(2, 2)
     assert boxes.corners[logits[:, 0].argmax()] == pytest.approx([*centre - size / 2, *centre + size / 2], abs=0.03)
 

@@ -69,6 +69,7 @@ def test_the_reader_learns_its_messages(data, tmp_path, monkeypatch, capsys):
     (tmp_path / "marks").write_text(f"{real.digest('Is the kite high?')} photo | xxxxxxx[+xxxx]xxxxxx")
     (tmp_path / "more.jsonl").write_text(json.dumps({"question": "Is the kite high?", "source": "chat"}))
     monkeypatch.setattr(train, "MESSAGES", tmp_path)
+    monkeypatch.setattr(train, "read_written", lambda part: [])
     monkeypatch.setattr(real, "MARKS", tmp_path / "marks")
     monkeypatch.setattr(train, "UNMARKED", {"vqa": (1, ("photo",))})
     monkeypatch.setattr(train, "validates", lambda message: False)

@@ -43,7 +43,8 @@ def test_the_guards_probabilities(light, photos, expected):
     check = light.check(photos / expected["image"], expected["question"])
     assert (check.verdict, check.message) == (expected["verdict"], expected["message"])
     assert (check.relevance > 0.5) == (expected["relevance"] > 0.5)  # it is fitted again with each reader
-    assert {premise.text: premise.probability for premise in check.premises} == near(expected["premises"])
+    found = {premise.text: premise.probability for premise in check.premises}
+    assert {text: found[text] for text in expected["premises"]} == near(expected["premises"])  # it now reads actions too
 
 
 @pytest.mark.parametrize("expected", EXPECTED["answers"], ids=lambda row: row["question"])
@@ -61,13 +62,14 @@ def test_a_library_is_searched_and_updated_with_the_vectors_that_it_holds(old_li
     assert {Path(example.image).name: example.score for example in nearest} == near(EXPECTED["nearest"])
 
 
-def test_a_calibration_keeps_its_budget_and_its_place_among_fair_questions(photos, guard):
+def test_a_calibration_keeps_its_budget_and_its_place_among_fair_questions(photos, guard, light):
     with pytest.warns(UserWarning, match="askance calibrate"):
-        old = Guard(RELEASE / "calibration.json")
+        old, both_looks = (Guard(RELEASE / "calibration.json", light=one) for one in (True, False))
+    assert both_looks.threshold < guard.calibration.threshold(0.005)
     assert (old.calibration.budget, old.calibration.count) == (0.2, 10)
-    assert old.calibration.threshold() < guard.calibration.threshold(0.005)  # as it was in its own release
+    assert old.threshold < light.calibration.threshold(0.005)  # as it was in its own release
     assert old.check(photos / "coffee.png", "Where is the cat?").verdict == "ok"
-    assert guard.check(photos / "coffee.png", "Where is the cat?").verdict == "false_premise"
+    assert light.check(photos / "coffee.png", "Where is the cat?").verdict == "false_premise"
 
 
 def test_a_relevance_checkpoint(photos):

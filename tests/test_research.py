@@ -134,7 +134,10 @@ def test_a_trained_guard_leaves_alone_what_it_never_learnt(run, train, data, pho
     (tmp_path / "own.csv").write_text("\n".join(["image,question,relevant,split", *rows]))
     path = train("logistic", "--photos", data, source=tmp_path / "own.csv")
     cat = photos / "cat.png"
-    assert Guard(path).check(cat, "What color is the cat?").message == "I don't see a cat in this photo."
+    with pytest.warns(UserWarning, match="too few validation rows"):
+        Guard(path)
+    check = Guard(path, budget=0.04).check(cat, "What color is the cat?")
+    assert check.message == "I don't see a cat in this photo."
     others = ["Is there a cat?", "Is it sunny?", "Where is the sofa?", "Where is the bus?"]
     assert Guard(path).check(cat, others) == guard.check(cat, others)
 

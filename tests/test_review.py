@@ -26,6 +26,7 @@ from askance.guard.results import Check
 from askance.inputs.fair_questions import read_marked_questions
 from askance.inputs.journal import Journal
 from askance.inputs.photos import Photo, register_formats
+from askance.models import blip
 from askance.models.siglip import SIDE
 from askance.reports.decision_log import Decision, LogFolder
 from askance.reports.review.sampling import survey
@@ -201,7 +202,9 @@ def test_a_stored_photo_is_what_the_guard_saw_without_its_metadata(kind, photos,
     write_log(tmp_path, ("One?", "ok", [sent]), ("Two?", "ok", [sent]))
     (stored,) = (tmp_path / "photos").iterdir()
     assert stored.stem == sent.digest
-    assert np.array_equal(Photo(stored).square(SIDE), sent.square(SIDE))
+    assert np.array_equal(Photo(stored).square(blip.SIDE), sent.square(blip.SIDE))
+    # The first look decodes a large JPEG at a smaller size still.
+    assert np.abs(Photo(stored).square(SIDE).astype(int) - sent.square(SIDE)).mean() < 1.5
     assert Image.open(stored).info == {}
     assert b"Home address" not in stored.read_bytes()
 

@@ -253,7 +253,7 @@ def test_the_match_head_learns_which_photo_a_question_is_asked_of(weights, featu
 
 def test_the_calibrated_guard_stops_false_premises_and_passes_true_ones(toy_data, weights, monkeypatch):
     monkeypatch.setattr("askance.guard.guard.GuardWeights", lambda: weights)
-    guard = Guard(on_disk=False)
+    guard = Guard(light=True, budget=0.04, on_disk=False)
     assert guard.calibration.count == 3 * (len(SPLITS["val"]) + 5)  # three questions to each held-out photo
     for id_ in TEST_IDS:
         questions = [f"Where is the {thing_of(id_)}?", f"Where is the {thing_of(id_ + 1)}?"]

@@ -9,6 +9,7 @@ from PIL import Image
 
 from askance import Guard
 from askance.guard.budget import NEVER
+from askance.guard.evidence import Evidence, Finding
 from askance.guard.second import cascade, geometry
 from askance.guard.second.cascade import STEPS, route_of
 from askance.guard.stages.second_look import MAX_PREMISES, SecondLookWeights
@@ -178,7 +179,10 @@ def test_a_long_list_gets_only_so_many_looks_and_the_rest_pass(guard, photos, mo
     sizes = []
     gather = cascade.gather
     monkeypatch.setattr(cascade, "gather", lambda inquiries: sizes.append(len(inquiries)) or gather(inquiries))
-    (evidence,) = guard.examine([(Photo(photos / "coffee.png"), " ".join(f"Where is the {n}?" for n in nouns))])
+    photo = Photo(photos / "coffee.png")
+    evidence = Evidence("Where are they?", findings=tuple(Finding(Claim(noun)) for noun in nouns))
+    for stage in guard.stages:
+        (evidence,) = stage.examine([(photo, evidence)])
     assert len(evidence.findings) > max(sizes) == MAX_PREMISES
     assert sum(finding.margin < NEVER for finding in evidence.findings) == MAX_PREMISES
 

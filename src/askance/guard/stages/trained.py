@@ -1,10 +1,11 @@
 """A relevance model from `askance train`, which overrules the first look on the things that it learnt to doubt."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 from askance.errors import ModelError, needs_extra
-from askance.guard.budget import ALWAYS, NEVER, Calibration
+from askance.guard.budget import ALWAYS, DEFAULT_BUDGET, NEVER, Calibration
 from askance.guard.evidence import Evidence, Finding, Rows, discounted
 from askance.guard.features import FeatureCache
 from askance.learning.odds import log_odds
@@ -26,6 +27,9 @@ class Trained:
                 f"{checkpoint} does not record which things it learnt to doubt, so as a guard it would stop fair "
                 "questions far over its budget. Train it again."
             )
+        if (count := self._model.calibration.count) + 1 < 1 / DEFAULT_BUDGET:
+            advice = f"It stops nothing at a --budget under 1/{count + 1}."
+            warnings.warn(f"{checkpoint} had too few validation rows for the default budget. {advice}", stacklevel=4)
         self._features = features
         self._calibration = calibration
 
