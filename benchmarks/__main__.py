@@ -14,6 +14,7 @@ BENCHMARKS = {
     "quality": ("accuracy", "existence", "corrections"),
     "hints": ("hints",),
     "retake": ("retake",),
+    "gpu": ("gpu",),
 }
 HOMES = {name: module for module, names in BENCHMARKS.items() for name in names}
 

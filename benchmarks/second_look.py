@@ -157,7 +157,7 @@ def noise(_, sources):
                 network.name += "" if merging == "merged" else "-unmerged"
                 if precision == "float32":
                     session = TorchSession(network.graph(), "cpu", torch.float32)
-                    network._load = lambda threads, session=session: torch.inference_mode()(session._run)
+                    network._load = lambda threads, session=session: session
                 _, before, after = _margins_twice(guard, sources, VARIANT_PHOTOS)
             near = np.abs(before) < 3
             print(f"{merging}, {precision}: {np.abs(after - before)[near].mean():.3f} over {near.sum()} margins near 0")

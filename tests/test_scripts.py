@@ -29,6 +29,7 @@ from askance.models.siglip import Siglip
 from askance.questions.premises import Claim
 from askance.relevance import tagger
 from scripts.guard import encode, labels, match, modifiers, objects, vocabulary
+from scripts.guard import teach as teach_guard
 from scripts.guard import train as train_guard
 from scripts.retake import train as train_retake
 from scripts.tagger import sentences
@@ -171,7 +172,7 @@ def shipped_vectors():
 
 @pytest.fixture(scope="module")
 def work(tmp_path_factory, toy_data, shipped_vectors):
-    """After `encode` and `labels`. To save time, most prompts are there already, as an earlier run would leave them."""
+    """After the three steps. To save time, most prompts are there already, as an earlier run would leave them."""
     folder = tmp_path_factory.mktemp("work")
     known = {prompt: vector for prompt, vector in shipped_vectors.items() if prompt.split()[-1] not in THINGS}
     np.savez(folder / "prompts.npz", prompts=list(known), vectors=list(known.values()))
@@ -179,6 +180,7 @@ def work(tmp_path_factory, toy_data, shipped_vectors):
         patch.setattr(encode, "PHOTOS_A_SHARD", 30)
         encode.main(toy_data, folder)
     labels.main(toy_data, folder)
+    teach_guard.main(toy_data, folder)
     return folder
 
 

@@ -1,10 +1,13 @@
-"""Lists what is known to be in each photo, and encodes the vocabulary: `python -m scripts.guard.labels DATA WORK`."""
+"""Lists what is known to be in each photo, and encodes the vocabulary: `python -m scripts.guard.labels DATA WORK`.
+
+Any further arguments are tables, whose photos the guard then learns nothing from.
+"""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 import typer
 
@@ -17,6 +20,7 @@ from askance.questions import categories, lexicon
 from askance.questions.premises import Claim, read_question, read_statement
 from askance.runtime.threads import parallel
 from scripts.guard import vocabulary
+from scripts.left_out import photos_named
 
 # How VQA's question types begin.
 EXISTENCE_TYPES = ("is there", "are there", "how many", "is this a")
@@ -105,9 +109,10 @@ def photo_labels(objects: set[str] | None, claims: set[Claim]) -> PhotoLabels:
     }
 
 
-def main(data: Path, work: Path) -> None:
+def main(data: Path, work: Path, tables: Annotated[list[Path] | None, typer.Argument()] = None) -> None:
     folder = DataFolder(data)
-    claims = true_claims(folder)
+    left_out = photos_named(tables or [])
+    claims = {id_: some for id_, some in true_claims(folder).items() if id_ not in left_out}
     usage = Counter(claim for some in claims.values() for claim in some)
     usage.update(other_claims(folder))
     things = vocabulary.choose_things(usage)
@@ -115,7 +120,7 @@ def main(data: Path, work: Path) -> None:
     print(f"{len(things)} things, {len(modifiers)} attributes and relations", flush=True)
 
     objects = read_objects(folder)
-    ids = [id_ for id_, split in folder.split.items() if split != "test"]
+    ids = [id_ for id_, split in folder.split.items() if split != "test" and id_ not in left_out]
     photos = {id_: photo_labels(objects.get(id_), set(claims.get(id_, []))) for id_ in ids}
     write_text(work / "labels.json", json.dumps({"things": things, "modifiers": modifiers, "photos": photos}))
     vocabulary.write_prompt_vectors(work / "prompts.npz", vocabulary.prompts_for(things, modifiers))

@@ -1,6 +1,7 @@
 """Trains the head that says whether a thing is in a photo.
 
-A labelled word is one of COCO's categories. Any other is open: it is known to be there only where it was said.
+A labelled word is one of COCO's categories. Any other is open: it is known to be there only where it was said,
+and elsewhere the teacher gives a probability.
 """
 
 from functools import partial
@@ -82,14 +83,15 @@ def _shared_parameters() -> Tensors:
 
 
 class ObjectHead(nn.Module):
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, presence: torch.Tensor) -> None:
         super().__init__()
         self.store = store
+        self.presence = presence
         self.shared = nn.ParameterDict(_shared_parameters())
 
-        counts = store.present[store.train].sum(0)
+        counts = presence[store.train].sum(0)
         is_labelled = torch.arange(len(counts)) < LABELLED
-        self.has_own = is_labelled | (counts >= OWN_ROW_PHOTOS)
+        self.has_own = is_labelled | (store.present[store.train].sum(0) >= OWN_ROW_PHOTOS)
         self.own_row = self.has_own.cumsum(0) * self.has_own  # the other words share row 0, which stays zero
         self.own = nn.Parameter(torch.zeros(int(self.has_own.sum()) + 1, QUERY_WIDTH))
 
@@ -113,21 +115,21 @@ class ObjectHead(nn.Module):
 
     def loss(self, batch: np.ndarray) -> torch.Tensor:
         photos = self.store.train[batch]
-        present = self.store.present[photos]
-        columns, sampling_weight = self.sampler.draw(present)
-        targets = present[:, columns]
+        presence = self.presence[photos]
+        columns, sampling_weight = self.sampler.draw(presence > 0)
+        targets = presence[:, columns]
         if_present = torch.where(self.store.said[photos][:, columns], SAID_WEIGHT, UNSAID_WEIGHT)
         if_absent = self.absent_weight[columns] * sampling_weight
-        weights = torch.where(targets, if_present, if_absent) * self.word_weight[columns]
         logits = self(photos, columns) + self.prior_logit[columns]
-        total = functional.binary_cross_entropy_with_logits(logits, targets.float(), weights, reduction="sum")
-        return total / len(photos)
+        missed = if_present * targets * functional.softplus(-logits)
+        imagined = if_absent * (1 - targets) * functional.softplus(logits)
+        return ((missed + imagined) * self.word_weight[columns]).sum() / len(photos)
 
 
-def train_objects(store: Store) -> Tensors:
+def train_objects(store: Store, presence: torch.Tensor) -> Tensors:
     """The head's weights, with the statistics that it standardises by."""
     torch.manual_seed(0)
-    head = ObjectHead(store)
+    head = ObjectHead(store, presence)
     groups: Groups = [
         {"params": list(head.shared.values()), "weight_decay": WEIGHT_DECAY},
         {"params": [head.own], "weight_decay": WEIGHT_DECAY, "lr": OWN_ROW_RATE},

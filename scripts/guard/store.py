@@ -35,17 +35,19 @@ class Store:
         self.column = {thing: column for column, thing in enumerate(self.things)}
 
         shards = [np.load(path) for path in sorted((work / "features").glob("0*.npz"))]
-        self.ids: list[int] = _joined(shards, "ids").tolist()
+        encoded = _joined(shards, "ids")
+        # A test photo has no labels, and nor has one that was left out.
+        labelled = torch.tensor([str(id_) in labels["photos"] for id_ in encoded.tolist()])
+        self.ids: list[int] = encoded[labelled].tolist()
         self.row = {id_: row for row, id_ in enumerate(self.ids)}
-        self.vectors = _joined(shards, "vectors")
-        self.tokens = _joined(shards, "tokens")
-        self.regions = _joined(shards, "regions")
+        self.vectors = _joined(shards, "vectors")[labelled]
+        self.tokens = _joined(shards, "tokens")[labelled]
+        self.regions = _joined(shards, "regions")[labelled]
 
         held_out = torch.tensor([calibrates(data, id_) for id_ in self.ids])
         self.train = (~held_out).nonzero()[:, 0]
         self.held_out = held_out.nonzero()[:, 0]
 
-        # A test photo has no labels, so one that got among the features fails here.
         self.labels: list[PhotoLabels] = [labels["photos"][str(id_)] for id_ in self.ids]
         self.said = self._marked(photo["said"] for photo in self.labels)
         self.present = self.said | self._marked(map(_labelled_nouns, self.labels))

@@ -58,7 +58,8 @@ class Thresholds:
         )
 
     def fair(self) -> Calibration:
-        rows = [row for row in read_questions(self._data) if calibrates(self._data, row.image_id)]
+        photos = {id_ for id_ in self._verifier.weights.tensors["trained_on"].tolist() if calibrates(self._data, id_)}
+        rows = [row for row in read_questions(self._data) if row.image_id in photos]
         rows.sort(key=lambda row: row.image_id)
         return Calibration.fit([one for batch in in_batches("Checking", rows, BATCH) for one in self._margins(batch)])
 

@@ -1,4 +1,4 @@
-"""Trains and calibrates the shipped guard: `python -m scripts.guard.train DATA WORK`, after `encode` and `labels`."""
+"""Trains and calibrates the shipped guard: `python -m scripts.guard.train DATA WORK`, after the other three steps."""
 
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from scripts.guard.match import train_match
 from scripts.guard.modifiers import modifiers_by_kind, train_modifiers
 from scripts.guard.objects import train_objects
 from scripts.guard.store import Store
+from scripts.guard.taught import taught_presence
 from scripts.guard.tensors import MINILM_WIDTH, Tensors
 from scripts.guard.thresholds import refit
 
@@ -45,7 +46,7 @@ def main(data: Path, work: Path, output: Path = WEIGHTS) -> None:
     store = Store(folder, work)
     questions = read_questions(folder)
 
-    objects = train_objects(store)
+    objects = train_objects(store, taught_presence(store, work))
     modifiers = train_modifiers(store, objects)
     match = train_match(store, questions, work)
     arrays = stored_arrays(store, objects | modifiers | match | {"distil": distil(store)})

@@ -24,15 +24,29 @@ def _in_each_layer(parts: Sequence[str]) -> list[str]:
     return [f"encoder.layer.{index}.{part}" for index in range(LAYERS) for part in parts]
 
 
+class Padding:
+    """Lays messages that stand end to end in rows of one length, for attention alone."""
+
+    def __init__(self, lengths: torch.Tensor, device: str) -> None:
+        steps = torch.arange(int(lengths.max()))
+        is_token = steps < lengths[:, None]
+        starts = lengths.cumsum(0) - lengths
+        self.is_token = is_token.to(device)
+        self.tokens = ((starts[:, None] + steps) * is_token).to(device)
+        self.places = is_token.flatten().nonzero()[:, 0].to(device)  # of the tokens, among the rows' cells
+        self.positions = self.places % len(steps)
+
+
 class Reader(nn.Module):
     """Trains a low-rank change to each matrix (Hu et al. 2022, LoRA), the biases and norms, and the head."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: str = "cpu") -> None:
         super().__init__()
+        self.device = device
         base = E5.tensors()
         linear = _in_each_layer(_LINEAR)
         frozen = [*linear, "embeddings.word_embeddings", "embeddings.position_embeddings"]
-        self.frozen = {key: torch.tensor(base(f"{key}.weight")) for key in frozen}
+        self.frozen = {key: torch.tensor(base(f"{key}.weight"), device=device) for key in frozen}
 
         norms = ["embeddings.LayerNorm", *_in_each_layer(_NORMS)]
         whole = [SEGMENTS, *(f"{key}.bias" for key in linear + norms), *(f"{key}.weight" for key in norms)]
@@ -43,7 +57,7 @@ class Reader(nn.Module):
             start[f"{key}.weight.up"] = torch.zeros(outputs, RANK)
         start["head.weight"] = torch.zeros(OUTPUTS, WIDTH)
         start["head.bias"] = torch.zeros(OUTPUTS)
-        self.w = {key: nn.Parameter(value) for key, value in start.items()}
+        self.w = {key: nn.Parameter(value.to(device)) for key, value in start.items()}
         self.trained = nn.ParameterList(self.w.values())
 
     def _linear(self, x: torch.Tensor, key: str) -> torch.Tensor:
@@ -53,11 +67,11 @@ class Reader(nn.Module):
     def _norm(self, x: torch.Tensor, key: str) -> torch.Tensor:
         return functional.layer_norm(x, [WIDTH], self.w[f"{key}.weight"], self.w[f"{key}.bias"], BERT_EPSILON)
 
-    def _attend(self, x: torch.Tensor, layer: str, lengths: list[int]) -> torch.Tensor:
-        parts = (self._linear(x, f"{layer}.{part}").view(1, len(x), HEADS, -1) for part in _ATTENTION)
-        by_message = zip(*(part.transpose(1, 2).split(lengths, 2) for part in parts), strict=True)
-        attended = [functional.scaled_dot_product_attention(*three).transpose(1, 2) for three in by_message]
-        return torch.cat(attended, 1).view(-1, WIDTH)
+    def _attend(self, x: torch.Tensor, layer: str, padding: Padding) -> torch.Tensor:
+        parts = (self._linear(x, f"{layer}.{part}").view(len(x), HEADS, -1) for part in _ATTENTION)
+        padded = (part[padding.tokens].transpose(1, 2) for part in parts)
+        attended = functional.scaled_dot_product_attention(*padded, attn_mask=padding.is_token[:, None, None])
+        return attended.transpose(1, 2).reshape(-1, WIDTH)[padding.places]
 
     def _added(self, x: torch.Tensor, hidden: torch.Tensor, key: str) -> torch.Tensor:
         change = functional.dropout(self._linear(hidden, f"{key}.dense"), DROPOUT, self.training)
@@ -65,15 +79,15 @@ class Reader(nn.Module):
 
     def forward(self, batch: Sequence[Inputs]) -> torch.Tensor:
         """(tokens, OUTPUTS) for the messages end to end, since padding them would double the work."""
-        lengths = [len(inputs.ids) for inputs in batch]
-        ids = torch.tensor([id_ for inputs in batch for id_ in inputs.ids])
-        segments = torch.tensor([segment for inputs in batch for segment in inputs.segments])
-        positions = torch.cat([torch.arange(length) for length in lengths])
-        x = self.frozen["embeddings.word_embeddings"][ids] + self.frozen["embeddings.position_embeddings"][positions]
+        padding = Padding(torch.tensor([len(inputs.ids) for inputs in batch]), self.device)
+        ids = torch.tensor([id_ for inputs in batch for id_ in inputs.ids], device=self.device)
+        segments = torch.tensor([segment for inputs in batch for segment in inputs.segments], device=self.device)
+        x = self.frozen["embeddings.word_embeddings"][ids]
+        x = x + self.frozen["embeddings.position_embeddings"][padding.positions]
         x = self._norm(x + self.w[SEGMENTS][segments], "embeddings.LayerNorm")
         for index in range(LAYERS):
             layer = f"encoder.layer.{index}"
-            x = self._added(x, self._attend(x, layer, lengths), f"{layer}.attention.output")
+            x = self._added(x, self._attend(x, layer, padding), f"{layer}.attention.output")
             x = self._added(x, functional.gelu(self._linear(x, f"{layer}.intermediate.dense")), f"{layer}.output")
         return functional.linear(x, self.w["head.weight"], self.w["head.bias"])
 
@@ -82,4 +96,4 @@ class Reader(nn.Module):
             self.w[key].data.copy_(torch.tensor(value))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {key: value.detach().half().numpy() for key, value in self.w.items()}
+        return {key: value.detach().half().cpu().numpy() for key, value in self.w.items()}

@@ -16,11 +16,12 @@ from torch.nn import functional
 from askance.inputs.files import WEIGHTS
 from askance.inputs.folder import DataFolder
 from askance.learning.checkpoints import save_checkpoint
-from askance.learning.loop import Groups, Schedule, fit
+from askance.learning.loop import Groups, Schedule, fit, tensor_for
 from askance.models.reader import COLUMNS
 from askance.questions.categories import CATEGORIES
 from askance.questions.lexicon import singular
 from askance.questions.words import plain
+from askance.runtime.devices import choose_device
 from scripts.reader import real
 from scripts.reader.markup import Marked, read_marked
 from scripts.reader.network import Reader
@@ -74,10 +75,11 @@ def word_counts(messages: Sequence[Marked]) -> dict[str, int]:
 
 def batch_loss(model: Reader, examples: Sequence[Example]) -> torch.Tensor:
     logits = model([one.inputs for one in examples])
-    classes = torch.tensor([row for one in examples for row in one.classes])
-    by_message = logits[:, COLUMNS["kind"]].split([len(one.classes) for one in examples])
-    kinds = torch.stack([rows.mean(0) for rows in by_message]).log_softmax(1)
-    allowed = torch.tensor([one.kinds for one in examples])
+    classes = tensor_for(model, np.array([row for one in examples for row in one.classes]))
+    lengths = np.array([len(one.classes) for one in examples])
+    means = np.diag(1 / lengths).repeat(lengths, axis=1).astype(np.float32)  # (messages, tokens)
+    kinds = (tensor_for(model, means) @ logits[:, COLUMNS["kind"]]).log_softmax(1)
+    allowed = tensor_for(model, [one.kinds for one in examples])
     total = -LOSS_WEIGHTS["kind"] * kinds.masked_fill(~allowed, -torch.inf).logsumexp(1).sum()
     for head, wanted in zip(WORD_HEADS, classes.T, strict=True):
         loss = functional.cross_entropy(logits[:, COLUMNS[head]], wanted, ignore_index=IGNORED, reduction="sum")
@@ -133,7 +135,7 @@ def main(
     print({name: len(some) for name, some in marked.items() if some}, flush=True)
     schedule = replace(SCHEDULE, epochs=epochs)
     torch.manual_seed(schedule.seed)
-    model = Reader()
+    model = Reader(choose_device())
     if start:
         model.load(start)
         schedule = replace(schedule, rate=FURTHER_RATE, seed=schedule.seed + 1)

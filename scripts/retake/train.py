@@ -4,7 +4,6 @@ It learns from generated images and from training photos, spoilt as a camera wou
 tables name are left out. benchmarks/retake.py measures it on other photos and other templates.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -22,6 +21,7 @@ from askance.inputs.photos import Photo
 from askance.learning.checkpoints import save_checkpoint
 from askance.models.blocks import WIDTH
 from askance.models.siglip import SIDE, Siglip
+from scripts.left_out import photos_named
 from scripts.retake import camera, drawn, scenes
 from scripts.retake.studio import Studio, Template, studio
 
@@ -82,7 +82,7 @@ def fit(inputs: np.ndarray, reasons: Sequence[PhotoProblem | None]) -> dict[str,
 
 def main(data: Path, tables: Annotated[list[Path] | None, typer.Argument()] = None, output: Path = WEIGHTS) -> None:
     folder = DataFolder(data)
-    named = {int(id_) for table in tables or [] for id_ in re.findall(r"(\d{12})\.(?:jpg|webp)", table.read_text())}
+    named = photos_named(tables or [])
     s = studio(
         folder, [id_ for id_, split in sorted(folder.split.items()) if split == "train" and id_ not in named], SEED
     )

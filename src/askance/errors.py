@@ -30,6 +30,5 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise AskanceError(
-            f'{purpose} needs {error.name}. In the askance folder, run: pip install ".[{extra}]"'
-        ) from error
+        fix = "scripts/install-gensim" if error.name == "gensim" else f'pip install ".[{extra}]"'
+        raise AskanceError(f"{purpose} needs {error.name}. In the askance folder, run: {fix}") from error

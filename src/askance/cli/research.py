@@ -30,7 +30,7 @@ Captioner = Annotated[str | None, Option(help="The answerer that describes photo
 def _require_research() -> None:
     """A missing extra should show before hours of work, not after."""
     with needs_extra("research", "This command"):
-        for module in ("gensim", "matplotlib", "numba", "scipy", "sklearn", "torch"):
+        for module in ("matplotlib", "numba", "scipy", "sklearn", "torch"):
             import_module(module)
 
 

@@ -124,7 +124,7 @@ class Blip:
     def __init__(self, hub_model: HubModel = BLIP, device: str | None = None, on_disk: bool = True) -> None:
         device = choose_device(device)
         self.version = f"blip {hub_model.version()} {EXPORT_VERSION} {device}"
-        self._vision = Network("blip-vision", hub_model, _vision, device)
+        self._vision = Network("blip-vision", hub_model, _vision, device, batched="pixels")
         self._question = Network("blip-question", hub_model, _question, device, most_threads=1)
         self._decoder = Network("blip-decoder", hub_model, _decoder, device, most_threads=1)
         self.networks = (self._vision, self._question, self._decoder)

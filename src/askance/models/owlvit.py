@@ -106,7 +106,7 @@ class OwlVit:
     def __init__(self, device: str | None = None, on_disk: bool = True) -> None:
         device = choose_device(device)
         self.version = f"owlvit {OWLVIT.version()} {EXPORT_VERSION} {PATCHES} {device}"
-        self.vision = Network("owlvit-vision", OWLVIT, _vision, device)
+        self.vision = Network("owlvit-vision", OWLVIT, _vision, device, batched="patches")
         self.text = Network("owlvit-text", OWLVIT, _text, device, most_threads=1)
         self._boxes = Cache("owlvit", PHOTOS_IN_MEMORY, on_disk)
         self.name_vector = lru_cache(NAMES_IN_MEMORY)(self._name_vector)

@@ -86,8 +86,8 @@ class Siglip:
     def __init__(self, device: str | None = None) -> None:
         device = choose_device(device)
         self.version = f"siglip {SIGLIP.version()} {EXPORT_VERSION} {device}"
-        self.vision = Network("siglip-vision", SIGLIP, _vision, device)
-        self.text = Network("siglip-text", SIGLIP, _text, device)
+        self.vision = Network("siglip-vision", SIGLIP, _vision, device, batched="pixels")
+        self.text = Network("siglip-text", SIGLIP, _text, device, batched="ids")
 
     def encode_photo(self, photo: Photo) -> EncodedPhoto:
         pixels = photo.square(SIDE)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from askance.errors import AskanceError
+from askance.errors import AskanceError, needs_extra
 from askance.library.neighbours import unit
 from askance.questions import lexicon
 from askance.relevance.corpus import Corpus
@@ -19,8 +19,9 @@ KEYWORD_TAGS = ("NN", "VB", "JJ")  # nouns, verbs and adjectives, as published
 
 def _question_vectors(questions: list[str], training: list[int], method: str) -> np.ndarray:
     # The other methods work without gensim, which is slow to load.
-    from gensim.models import Doc2Vec, Word2Vec
-    from gensim.models.doc2vec import TaggedDocument
+    with needs_extra("research", "This method"):
+        from gensim.models import Doc2Vec, Word2Vec
+        from gensim.models.doc2vec import TaggedDocument
 
     tagged = [tagger().tag(question) for question in questions]
     sentences = [[word.text for word in words] for words in tagged]

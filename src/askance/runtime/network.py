@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from askance.inputs.files import cache_folder, replacing
+from askance.runtime.batching import Batcher, Session
 from askance.runtime.graph import Graph
 from askance.runtime.hub import HubModel
 from askance.runtime.threads import cores, is_worker_thread
@@ -16,14 +17,13 @@ from askance.runtime.threads import cores, is_worker_thread
 # Part of every exported file's name: raise it when a graph or the exporter changes.
 EXPORT_VERSION = 1
 LOG_ERRORS_ONLY = 3  # one of ONNX Runtime's severity levels
-Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 
 
 class Network:
     """A graph, exported and loaded on first use.
 
-    On a CPU, callers pass one item at a time: int8 scales come from the input, so a batch would make each
-    item's result depend on the others.
+    Callers pass one item at a time. A CPU runs them so: int8 scales come from the input, so a batch would make each
+    item's result depend on the others. A GPU joins the calls of several threads along the input named `batched`.
     """
 
     def __init__(
@@ -33,12 +33,14 @@ class Network:
         build: Callable[[Graph], list[str]],
         device: str = "cpu",
         most_threads: int | None = None,
+        batched: str | None = None,
     ) -> None:
         self.name = name
         self.hub_model = hub_model
         self.build = build
         self.device = device
         self.most_threads = most_threads  # for a network too small to gain from more
+        self.batched = batched
         self._sessions: dict[int, Session] = {}  # by their number of threads
         self._lock = threading.Lock()
 
@@ -68,7 +70,8 @@ class Network:
         if self.device != "cpu":
             from askance.runtime.torch_session import TorchSession
 
-            return TorchSession(self.graph(), self.device)
+            on_gpu = TorchSession(self.graph(), self.device)
+            return Batcher(on_gpu, self.batched) if self.batched else on_gpu
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 

@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 
 from askance.errors import ModelError
+from askance.runtime.cuda_graphs import Replayed, Tensors
 from askance.runtime.graph import Graph
 
 
@@ -72,20 +73,26 @@ class TorchSession:
         self._constants = {
             name: value.tolist() if name in shapes else self._tensor(value) for name, value in graph.constants.items()
         }
+        self._last_reader = {name: node for node in graph.nodes for name in node.inputs}
+        self._run = Replayed(self._forward, device) if device.startswith("cuda") else self._forward
 
     def _tensor(self, value: np.ndarray) -> torch.Tensor:
         return torch.tensor(value).to(self._device, self._dtype if value.dtype.kind == "f" else None)
 
-    @torch.inference_mode()
-    def __call__(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
-        with _DEVICE_LOCK:
-            return self._run(inputs)
-
-    def _run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
-        values = self._constants | {name: self._tensor(value) for name, value in inputs.items()}
+    def _forward(self, inputs: Tensors) -> list[torch.Tensor]:
+        values = self._constants | inputs
         for node in self._nodes:
             operands = [values[name] for name in node.inputs]
             result = self._ops[node.op](*operands, **node.attributes)
             results = result if len(node.outputs) > 1 else [result]
             values.update(zip(node.outputs, results, strict=True))
-        return [values[name].float().cpu().numpy() for name in self._outputs]
+            for name in node.inputs:
+                if self._last_reader[name] is node and name not in self._outputs:
+                    values.pop(name, None)
+        return [values[name].float() for name in self._outputs]
+
+    @torch.inference_mode()
+    def __call__(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        with _DEVICE_LOCK:
+            outputs = self._run({name: self._tensor(value) for name, value in inputs.items()})
+            return [output.cpu().numpy() for output in outputs]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from askance.errors import AskanceError
+from askance.errors import AskanceError, needs_extra
 from askance.learning.layers import FIRST_WORD_ID, Standardise, Vocabulary
 from askance.learning.loop import tensor_for
 from askance.relevance.classifiers.base import ClassifierSettings
@@ -60,7 +60,8 @@ def word_vectors(
     """From a GloVe file, else skip-gram vectors (word2vec or fastText) of `sentences`, which hold every word."""
     if glove:
         return _read_glove(glove, vocabulary)
-    from gensim.models import FastText, Word2Vec
+    with needs_extra("research", "Learning word vectors"):
+        from gensim.models import FastText, Word2Vec
 
     words_per_epoch = max(1, sum(map(len, sentences)))
     epochs = int(np.clip(WORDS_READ // words_per_epoch, LEAST_EPOCHS, MOST_EPOCHS))
