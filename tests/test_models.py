@@ -22,6 +22,7 @@ from askance.models.blocks import CLIP_MEAN, CLIP_STD
 from askance.models.minilm import MINILM, minilm
 from askance.models.siglip import SIGLIP, Siglip
 from askance.runtime import cache
+from askance.runtime.hub import HubModel
 from askance.runtime.torch_session import TorchSession
 
 QUESTIONS = ["What animal is this?", "Is there a dog anywhere in this rather small picture?", "How many cats?"]
@@ -239,3 +240,11 @@ def test_requests_run_concurrently(endpoint, photos):
     endpoint.script = script
     replies = endpoint.model.replies([(Photo(photos / "cat.png"), question) for question in "abcd"])
     assert [reply.answer for reply in replies] == list("abcd")
+
+
+def test_a_model_downloads_however_long_the_hub_may_be_waited_for(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 10**10)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    path = HubModel(MINILM.name).file("config.json")
+    assert path.is_relative_to(tmp_path)
+    assert json.loads(path.read_text())["model_type"] == "bert"

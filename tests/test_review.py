@@ -149,7 +149,7 @@ def test_from_chats_to_a_calibration_that_changes_a_verdict(guard, photos, urls,
 
     command = page.locator("#command").inner_text().replace("~/Downloads/", "")
     assert corrected.name in command
-    assert "Of your 26 fair questions" in run(*shlex.split(command)[1:])
+    assert "Of your 26 fair questions" in run(*shlex.split(command)[1:], "--budget", 0.04)
     false_alarms = [row["question"] for row in table_rows(corrected)[1:3]]
     with proxying(Guard("mine.json")) as upstream:
         replies = [CHAT.ask(upstream.front, [CHAT.user(text, urls["coffee"])], False) for text in false_alarms]

@@ -15,6 +15,14 @@ from askance.errors import ModelError
 
 VERSION_LENGTH = 12
 MAX_CAUSE_LENGTH = 240
+MAX_WAIT_SECONDS = 24 * 60 * 60
+
+
+def _limit_the_wait() -> None:
+    """A huge HF_HUB_ETAG_TIMEOUT, meant as "no limit", overflows the poll() under the hub's HTTP client."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, MAX_WAIT_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class HubModel:
             return path
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+        _limit_the_wait()
         try:
             cached = try_to_load_from_cache(self.name, filename, revision=self.revision)
             if isinstance(cached, str):
@@ -59,6 +68,7 @@ class HubModel:
 
     def pretrained(self, loader: Any, **options: Any) -> Any:
         """`from_pretrained` of a transformers class, from the disk where possible, and never with remote code."""
+        _limit_the_wait()
         load = partial(loader.from_pretrained, self.name, revision=self.revision, trust_remote_code=False, **options)
         try:
             with suppress(OSError, ValueError):
