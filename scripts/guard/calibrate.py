@@ -2,14 +2,12 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
 
 from askance.guard import heads
 from askance.guard.features import PhotoFeatures, drawn_score
@@ -17,6 +15,7 @@ from askance.guard.verifier import Verifier
 from askance.guard.weights import GuardWeights
 from scripts.guard.modifiers import descriptions
 from scripts.guard.objects import LABELLED
+from scripts.guard.regression import Example, fit_from_even_odds
 from scripts.guard.store import Store
 
 # Added to a premise's log odds before the threshold. Kinds that are missing here are never called false.
@@ -30,19 +29,6 @@ UNSAID_LEFT_OUT = 0.85
 HARD_NEGATIVE_SHARE = 0.5
 HARD_NEGATIVE_CHOICES = 3  # of the most similar photos that lack the thing
 RIVALS_BY_FREQUENCY = 0.5  # the share of wrong modifiers that are drawn as often as they are used, and not evenly
-
-MAX_ITERATIONS = 2000
-DECIMALS = 4
-
-Example = tuple[Sequence[float], bool]
-
-
-def fit_from_even_odds(examples: list[Example], inverse_penalty: float = 1.0) -> list[float]:
-    """A logistic regression in which both classes weigh the same: its coefficients, then its intercept."""
-    inputs, labels = zip(*examples, strict=True)
-    model = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=MAX_ITERATIONS)
-    model.fit(np.array(inputs), labels)
-    return [*model.coef_[0].round(DECIMALS).tolist(), round(float(model.intercept_[0]), DECIMALS)]
 
 
 def _by_similarity(store: Store) -> dict[int, torch.Tensor]:

@@ -15,6 +15,7 @@ from askance.guard import heads
 from askance.learning.loop import Groups, Schedule, fit
 from askance.questions.categories import CATEGORIES
 from scripts.guard.store import Store
+from scripts.guard.taught import Taught
 from scripts.guard.tensors import SIGLIP_WIDTH, Tensors, detached, new_parameters, rows
 
 SCHEDULE = Schedule(epochs=6, batch=48, rate=2e-3, optimiser="adamw", one_cycle=True)
@@ -41,6 +42,7 @@ OPEN_ABSENT_RATIO = 20
 SAID_WEIGHT = 1.25
 UNSAID_WEIGHT = 0.8
 OPEN_WEIGHT = 0.5
+ONLY_FITS_WEIGHT = 0.6  # added to that of an absence which the scene would hide
 
 
 class WordSampler:
@@ -52,13 +54,13 @@ class WordSampler:
         times_drawn = trials.flatten().bincount(minlength=len(self._shares)).clamp(min=1)
         self._chance = torch.cat([torch.ones(LABELLED), times_drawn / TRIAL_DRAWS])
 
-    def draw(self, present: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def draw(self, marked: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The columns to score, and the weight of an absence in each, which makes up for the sampling.
 
-        A word that is in the batch but was not drawn is scored too, and counts only where it is present.
+        A word that is in the batch but was not drawn is scored too, and counts only where it is marked.
         """
         drawn = torch.cat([torch.arange(LABELLED), LABELLED + torch.multinomial(self._shares, OPEN_WORDS_A_BATCH)])
-        in_batch = present.any(0).nonzero()[:, 0]
+        in_batch = marked.any(0).nonzero()[:, 0]
         columns = torch.cat([drawn, in_batch[~torch.isin(in_batch, drawn)]])
         was_drawn = torch.arange(len(columns)) < len(drawn)
         return columns, was_drawn / self._chance[columns]
@@ -83,13 +85,13 @@ def _shared_parameters() -> Tensors:
 
 
 class ObjectHead(nn.Module):
-    def __init__(self, store: Store, presence: torch.Tensor) -> None:
+    def __init__(self, store: Store, taught: Taught) -> None:
         super().__init__()
         self.store = store
-        self.presence = presence
+        self.taught = taught
         self.shared = nn.ParameterDict(_shared_parameters())
 
-        counts = presence[store.train].sum(0)
+        counts = taught.presence[store.train].sum(0)
         is_labelled = torch.arange(len(counts)) < LABELLED
         self.has_own = is_labelled | (store.present[store.train].sum(0) >= OWN_ROW_PHOTOS)
         self.own_row = self.has_own.cumsum(0) * self.has_own  # the other words share row 0, which stays zero
@@ -115,21 +117,22 @@ class ObjectHead(nn.Module):
 
     def loss(self, batch: np.ndarray) -> torch.Tensor:
         photos = self.store.train[batch]
-        presence = self.presence[photos]
-        columns, sampling_weight = self.sampler.draw(presence > 0)
+        presence = self.taught.presence[photos]
+        only_fits = self.taught.only_fits[photos]
+        columns, sampling_weight = self.sampler.draw((presence > 0) | only_fits)
         targets = presence[:, columns]
         if_present = torch.where(self.store.said[photos][:, columns], SAID_WEIGHT, UNSAID_WEIGHT)
-        if_absent = self.absent_weight[columns] * sampling_weight
+        if_absent = self.absent_weight[columns] * sampling_weight + ONLY_FITS_WEIGHT * only_fits[:, columns]
         logits = self(photos, columns) + self.prior_logit[columns]
         missed = if_present * targets * functional.softplus(-logits)
         imagined = if_absent * (1 - targets) * functional.softplus(logits)
         return ((missed + imagined) * self.word_weight[columns]).sum() / len(photos)
 
 
-def train_objects(store: Store, presence: torch.Tensor) -> Tensors:
+def train_objects(store: Store, taught: Taught) -> Tensors:
     """The head's weights, with the statistics that it standardises by."""
     torch.manual_seed(0)
-    head = ObjectHead(store, presence)
+    head = ObjectHead(store, taught)
     groups: Groups = [
         {"params": list(head.shared.values()), "weight_decay": WEIGHT_DECAY},
         {"params": [head.own], "weight_decay": WEIGHT_DECAY, "lr": OWN_ROW_RATE},

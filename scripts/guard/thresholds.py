@@ -26,10 +26,10 @@ from askance.inputs.vqa import VqaQuestion, read_questions
 from askance.learning.checkpoints import save_checkpoint
 from askance.questions.premises import read_question
 from askance.runtime.threads import parallel
-from scripts.guard.calibrate import Example, fit_from_even_odds
+from scripts.guard.regression import Example, fit_from_even_odds
 from scripts.guard.store import calibrates
 
-RELEVANCE_INVERSE_PENALTY = 0.1
+RELEVANCE_PENALTY = 10
 BATCH = 128
 
 
@@ -49,7 +49,7 @@ class Thresholds:
 
     def relevance(self) -> list[float]:
         pairs = [pair for pair in read_vtfq(self._data) if self._data.split[pair.image_id] != "test"]
-        return fit_from_even_odds(parallel(self._relevance_example, pairs), RELEVANCE_INVERSE_PENALTY)
+        return fit_from_even_odds(parallel(self._relevance_example, pairs), RELEVANCE_PENALTY)
 
     def _margins(self, rows: list[VqaQuestion]) -> list[float]:
         features = self._features.of_each([Photo(self._data.photos[row.image_id]) for row in rows])

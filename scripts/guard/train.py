@@ -17,7 +17,7 @@ from scripts.guard.match import train_match
 from scripts.guard.modifiers import modifiers_by_kind, train_modifiers
 from scripts.guard.objects import train_objects
 from scripts.guard.store import Store
-from scripts.guard.taught import taught_presence
+from scripts.guard.taught import taught_labels
 from scripts.guard.tensors import MINILM_WIDTH, Tensors
 from scripts.guard.thresholds import refit
 
@@ -46,7 +46,7 @@ def main(data: Path, work: Path, output: Path = WEIGHTS) -> None:
     store = Store(folder, work)
     questions = read_questions(folder)
 
-    objects = train_objects(store, taught_presence(store, work))
+    objects = train_objects(store, taught_labels(store, work))
     modifiers = train_modifiers(store, objects)
     match = train_match(store, questions, work)
     arrays = stored_arrays(store, objects | modifiers | match | {"distil": distil(store)})

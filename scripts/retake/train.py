@@ -27,7 +27,7 @@ from scripts.retake.studio import Studio, Template, studio
 
 SEED = 0  # the benchmark has another
 VECTOR_SCALE = 0.1  # so that SigLIP's many numbers do not drown the few measurements
-INVERSE_PENALTY = 0.5
+PENALTY = 2
 # The reason, and how many images. None stands for a spoilt camera photo, which keeps the pixels' own reason.
 CASES: dict[Template, tuple[PhotoProblem | None, int]] = {
     camera.dark_photo: (None, 170),
@@ -74,7 +74,7 @@ def fit(inputs: np.ndarray, reasons: Sequence[PhotoProblem | None]) -> dict[str,
     mean = inputs.mean(0)
     scale = inputs.std(0)
     scale[:WIDTH] = scale[:WIDTH].mean() / VECTOR_SCALE
-    model = LogisticRegression(C=INVERSE_PENALTY, max_iter=1000)
+    model = LogisticRegression(alpha=PENALTY, max_iter=1000)
     model.fit((inputs - mean) / scale, [REASONS.index(reason) for reason in reasons])
     weight = model.coef_ / scale
     return {"weight": weight.astype(np.float32), "bias": (model.intercept_ - weight @ mean).astype(np.float32)}

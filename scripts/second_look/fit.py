@@ -32,7 +32,7 @@ from askance.questions.names import plain_name, sought
 from scripts.second_look.examples import Example, examples
 from scripts.second_look.sources import Sources
 
-INVERSE_PENALTY = 0.2  # on standardised signals
+PENALTY = 5  # on standardised signals
 MAX_ITERATIONS = 1000
 DECIMALS = 4
 FOLDS = 4
@@ -59,7 +59,7 @@ def _regression(signals: list[Signals], labels: list[bool], weights: list[float]
     inputs = np.array([[one[name] for name in names] for one in signals])
     centre = inputs.mean(0)
     spread = np.where(inputs.std(0) > 0, inputs.std(0), 1)
-    model = LogisticRegression(C=INVERSE_PENALTY, max_iter=MAX_ITERATIONS)
+    model = LogisticRegression(alpha=PENALTY, max_iter=MAX_ITERATIONS)
     model.fit((inputs - centre) / spread, labels, weights)
     slopes = model.coef_[0] / spread
     values = np.append(slopes, model.intercept_[0] - slopes @ centre).round(DECIMALS).tolist()

@@ -19,6 +19,8 @@ from askance.learning.checkpoints import save_checkpoint
 from askance.models.blip import Blip
 from scripts.second_look.sources import TABLES, Sources
 
+MISLABELLED = "jba"  # too many of its fair rows are not, and they would use up the budget
+
 
 def _margins(guard: Guard, rows: list[MarkedQuestion]) -> list[float]:
     fair = sorted((row for row in rows if row.fair), key=lambda row: row.images)
@@ -32,7 +34,7 @@ def main(root: Path, weights: Path = WEIGHTS) -> None:
     guard.stages.append(SecondLook(second, guard.features, guard.verifier, Blip(), None, on_disk=True))
     sources = Sources(root)
     mix = {"vqa": sources.vqa(), "written": sources.written("calibration")}
-    mix |= {name: sources.table(name) for name in TABLES}
+    mix |= {name: sources.table(name) for name in TABLES if name != MISLABELLED}
     margins = {name: _margins(guard, rows) for name, rows in mix.items()}
     calibration = Calibration.fit([margin for some in margins.values() for margin in some])
     for name, some in margins.items():
