@@ -43,7 +43,9 @@ def _peers():
 
     return (
         _stock(SIGLIP, transformers.AutoModel, lambda model, inputs: model.vision_model(**halved(inputs))[1]),
-        _stock(OWLVIT, transformers.OwlViTForObjectDetection, lambda model, inputs: model(**halved(inputs))[0], ["dog"]),
+        _stock(
+            OWLVIT, transformers.OwlViTForObjectDetection, lambda model, inputs: model(**halved(inputs))[0], ["dog"]
+        ),
         _stock(
             BLIP,
             transformers.BlipForQuestionAnswering,

@@ -23,7 +23,7 @@ async def echo(request: Request):
         body = await request.json()
         asked = {"model": "m", "stream": body.get("stream")}
         text = body["user"]
-    except (ValueError, KeyError, AttributeError, RecursionError):
+    except ValueError, KeyError, AttributeError, RecursionError:
         return Response(status_code=400)
     await asyncio.sleep(body.get("wait", 0))
     if asked["stream"]:

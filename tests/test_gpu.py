@@ -11,7 +11,7 @@ import torch
 from askance import Guard
 from askance.inputs.photos import Photo
 from askance.models import blip, owlvit, siglip
-from askance.runtime.batching import Batcher
+from askance.runtime.batching import CallJoiner
 from askance.runtime.torch_session import TorchSession
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -23,14 +23,14 @@ def called_at_once(session, inputs):
     started = threading.Event()
 
     def held(given):
-        while not started.is_set() and len(batcher._waiting) < len(inputs):
+        while not started.is_set() and len(joiner._waiting) < len(inputs):
             time.sleep(0.001)
         started.set()
         return session(given)
 
-    batcher = Batcher(held, "x")
+    joiner = CallJoiner(held, "x")
     with ThreadPoolExecutor(len(inputs)) as pool:
-        return [pool.submit(batcher, one) for one in inputs]
+        return [pool.submit(joiner, one) for one in inputs]
 
 
 def test_waiting_calls_that_agree_share_a_batch_and_get_their_own_results():

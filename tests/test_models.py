@@ -78,7 +78,7 @@ def test_owlvit_matches_transformers(photos, runtime):
     inputs = owlvit.OWLVIT.pretrained(OwlViTProcessor)(text=texts, images=image, return_tensors="pt")
     stock = owlvit.OWLVIT.pretrained(OwlViTForObjectDetection)(**inputs)
     vectors = np.stack([ours.name_vector(name) for name in names])
-    assert min(map(cosine, vectors, stock.text_embeds[0])) > 0.99
+    assert min(map(cosine, vectors, stock.text_embeds[0], strict=True)) > 0.99
     boxes = owlvit.Boxes(**ours.encode(image, owlvit.CANVAS, owlvit.CANVAS))  # squashed, as transformers has it
     logits = boxes.logits(vectors)
     assert logits.max(0) == pytest.approx(stock.logits[0].max(0).values.numpy(), abs=0.9 if runtime == "int8" else 0.1)

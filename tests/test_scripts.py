@@ -21,6 +21,7 @@ from askance.guard.retake import RetakeHead
 from askance.guard.verifier import Verifier
 from askance.guard.weights import GuardWeights
 from askance.inputs.files import WEIGHTS
+from askance.inputs.folder import DataFolder
 from askance.inputs.photos import Photo
 from askance.inputs.vqa import VqaQuestion
 from askance.learning.checkpoints import load_checkpoint
@@ -28,9 +29,10 @@ from askance.models.minilm import minilm
 from askance.models.siglip import Siglip
 from askance.questions.premises import Claim
 from askance.relevance import tagger
-from scripts.guard import encode, labels, match, modifiers, objects, vocabulary
+from scripts.guard import encode, labels, match, modifiers, objects, taught, vocabulary
 from scripts.guard import teach as teach_guard
 from scripts.guard import train as train_guard
+from scripts.guard.store import Store
 from scripts.retake import train as train_retake
 from scripts.tagger import sentences
 from scripts.tagger import train as train_tagger
@@ -239,6 +241,25 @@ def test_the_object_head_learns_what_is_in_each_photo(weights, features):
             assert (verifier.presence(photo, thing) > 0) == (shown == thing)
             head_logit = verifier.object_scores(photo, weights.thing(companion))[0, 0]
             assert (head_logit > 0) == (shown == thing)
+
+
+def test_the_teacher_keeps_what_was_said_and_doubts_only_what_it_does_not_find(toy_data, work, monkeypatch):
+    monkeypatch.setattr(taught, "FITS_FROM", 1)
+    store = Store(DataFolder(toy_data), work)
+    presence, only_fits = taught.taught_labels(store, work)
+    assert (presence[store.present] == 1).all()
+    assert torch.equal(presence[:, : objects.LABELLED] > 0, store.present[:, : objects.LABELLED])
+    assert torch.equal(presence[store.held_out] > 0, store.present[store.held_out])
+    assert only_fits[store.train].any()
+    assert not (only_fits & (presence > 0)).any()
+
+
+def test_the_photos_of_a_named_table_get_no_labels(toy_data, work, tmp_path):
+    left_out = SPLITS["train"][1]
+    (tmp_path / "table.jsonl").write_text(json.dumps({"image": name_of(left_out)}))
+    copy = shutil.copytree(work, tmp_path / "work")
+    labels.main(toy_data, copy, [tmp_path / "table.jsonl"])
+    assert set(Store(DataFolder(toy_data), copy).ids) == {*SPLITS["train"], *SPLITS["val"]} - {left_out}
 
 
 def test_the_modifier_head_learns_each_colour(weights, features):

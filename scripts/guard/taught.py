@@ -44,7 +44,7 @@ def taught_labels(store: Store, work: Path) -> Taught:
     *slopes, intercept = fit_from_even_odds(examples)
 
     share = (store.said[store.train].sum(0) + LEAST_PHOTOS) / len(store.train)
-    logits = sum(map(torch.mul, signals, slopes)) + intercept + (UNSAID_FOR_EACH_SAID * share).log()
+    logits = sum(map(torch.mul, signals, slopes, strict=True)) + intercept + (UNSAID_FOR_EACH_SAID * share).log()
     found = logits.sigmoid() * is_open
     presence = store.present.float()
     presence[rows] = presence[rows].maximum(found * (found >= LEAST_PROBABILITY))

@@ -23,7 +23,7 @@ class BulkOptions(NamedTuple):
     ray: str | None
 
 
-def _run_bulk(settings: "JobSettings", source: Path, bulk: BulkOptions) -> NoReturn:
+def _run_bulk(settings: JobSettings, source: Path, bulk: BulkOptions) -> NoReturn:
     from askance.cli.bulk import BulkRun
 
     if bulk.output is None:
@@ -35,7 +35,7 @@ def _run_bulk(settings: "JobSettings", source: Path, bulk: BulkOptions) -> NoRet
 
 
 def _run(
-    settings: "JobSettings",
+    settings: JobSettings,
     photo: str | None,
     questions: list[str] | None,
     as_json: bool,

@@ -48,7 +48,7 @@ class JobSettings:
         """Those that the settings name, apart from the library."""
         return model_files(self.guard, self.model, self.scorer)
 
-    def with_absolute_paths(self) -> "JobSettings":
+    def with_absolute_paths(self) -> JobSettings:
         """For workers, whose current folder is another."""
         paths = {"guard": self.guard, "library": self.library}
         if self.model and os.path.exists(self.model):  # noqa: PTH110  (a long name makes Path.exists raise)
@@ -88,7 +88,7 @@ class Job:
         )
 
     @cached_property
-    def _library(self) -> "Library":
+    def _library(self) -> Library:
         from askance.library.library import Library
 
         return Library(self.settings.library or "", guard=self._guard)

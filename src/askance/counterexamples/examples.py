@@ -51,7 +51,7 @@ class Examples:
     other_answers: np.ndarray
 
     @classmethod
-    def of(cls, gallery: Gallery, neighbours: np.ndarray, examples: Sequence[Example]) -> "Examples":
+    def of(cls, gallery: Gallery, neighbours: np.ndarray, examples: Sequence[Example]) -> Examples:
         photos = np.array([example.photo for example in examples], int)
         cases = Cases(
             gallery=gallery,
@@ -68,7 +68,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def __getitem__(self, chosen: slice) -> "Examples":
+    def __getitem__(self, chosen: slice) -> Examples:
         return Examples(self.cases[chosen], self.targets[chosen], self.other_answers[chosen])
 
     @property

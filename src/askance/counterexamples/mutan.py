@@ -131,7 +131,7 @@ class Mutan(nn.Module):
         save_checkpoint(path, "mutan", arrays_of(self), asdict(self.config))
 
     @classmethod
-    def load(cls, path: Path) -> "Mutan":
+    def load(cls, path: Path) -> Mutan:
         arrays, config = load_checkpoint(path, "mutan")
         model = cls(MutanConfig(**config))
         load_arrays(model, arrays)

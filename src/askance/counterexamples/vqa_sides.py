@@ -51,7 +51,7 @@ class MutanSide(nn.Module):
         self.fused_width = mutan.config.fusion_width
         self.train()
 
-    def train(self, mode: bool = True) -> "MutanSide":
+    def train(self, mode: bool = True) -> MutanSide:
         return super().train(mode and self.trainable)
 
     def _outputs(self, question: torch.Tensor, photo_factors: torch.Tensor) -> Outputs:

@@ -25,7 +25,7 @@ class Calibration:
     budget: float = DEFAULT_BUDGET
 
     @classmethod
-    def fit(cls, margins: Sequence[float], budget: float = DEFAULT_BUDGET) -> "Calibration":
+    def fit(cls, margins: Sequence[float], budget: float = DEFAULT_BUDGET) -> Calibration:
         lowest = sorted(margins)[: len(margins) // 2 + 1]
         return cls([round(margin, MARGIN_DECIMALS) for margin in lowest], len(margins), budget)
 

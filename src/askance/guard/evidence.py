@@ -72,7 +72,7 @@ class Evidence:
             return NEVER
         return min([self.question_margin, *(finding.margin for finding in self.findings)])
 
-    def failed(self, error: AskanceError) -> "Evidence":
+    def failed(self, error: AskanceError) -> Evidence:
         return Evidence(self.question, error=error)
 
 

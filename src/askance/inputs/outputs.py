@@ -20,7 +20,7 @@ def _is_someones_image(path: Path) -> bool:
             return SHEET_MARK not in image.info.items()
     except Image.DecompressionBombError:
         return True
-    except (OSError, ValueError):
+    except OSError, ValueError:
         media_type = mimetypes.guess_type(path)[0] or ""
         return path.suffix.lower() in SUFFIXES or media_type.startswith("image/")
 

@@ -62,12 +62,12 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
 class Photo:
     """A path, bytes, Pillow image or array. It is read when first needed, and only once."""
 
-    def __init__(self, source: "PhotoSource", name: str = "the photo", max_pixels: int = MAX_PIXELS) -> None:
+    def __init__(self, source: PhotoSource, name: str = "the photo", max_pixels: int = MAX_PIXELS) -> None:
         self.source = Path(source) if isinstance(source, str | os.PathLike) else source
         self.name = str(self.source) if isinstance(self.source, Path) else name
         self.max_pixels = max_pixels
 
-    def fresh(self) -> "Photo":
+    def fresh(self) -> Photo:
         """The same source, unread, so that a long list of photos need not keep their bytes."""
         return Photo(self.source, self.name, self.max_pixels)
 

@@ -4,10 +4,8 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 LOG_SECONDS = 30
-Item = TypeVar("Item")
 
 
 @contextmanager
@@ -35,7 +33,7 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
         yield lambda count: bar.advance(task, count)
 
 
-def in_batches(label: str, items: list[Item], size: int) -> Iterable[list[Item]]:
+def in_batches[Item](label: str, items: list[Item], size: int) -> Iterable[list[Item]]:
     with progress(label, len(items)) as advance:
         for start in range(0, len(items), size):
             batch = items[start : start + size]

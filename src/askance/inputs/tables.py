@@ -70,7 +70,7 @@ def _json_rows(path: Path) -> Iterator[Row]:
             continue
         try:
             values = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             values = None
         if isinstance(values, dict):
             yield Row(values)
@@ -164,7 +164,7 @@ def column_types(path: Path, key: str = "question") -> dict[str, Any]:
                 type_here = pa.array([row.values.get(name) for row in rows]).type
                 schemas = [pa.schema({name: type_so_far}), pa.schema({name: type_here})]
                 types[name] = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-            except (pa.ArrowException, OverflowError, UnicodeError):
+            except pa.ArrowException, OverflowError, UnicodeError:
                 types[name] = pa.string()
     # Parquet cannot hold a struct with no fields.
     return {name: pa.string() if "struct<>" in str(kind) else kind for name, kind in types.items()}

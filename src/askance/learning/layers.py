@@ -54,7 +54,7 @@ class Vocabulary:
         self._ids = {word: id_ for id_, word in enumerate(words, FIRST_WORD_ID)}
 
     @classmethod
-    def of(cls, sentences: Iterable[Sequence[str]], at_least: int = 1) -> "Vocabulary":
+    def of(cls, sentences: Iterable[Sequence[str]], at_least: int = 1) -> Vocabulary:
         counts = Counter(word for sentence in sentences for word in sentence)
         return cls(sorted(word for word, count in counts.items() if count >= at_least))
 

@@ -24,7 +24,7 @@ class Cases:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Cases":
+    def __getitem__(self, chosen: np.ndarray | slice) -> Cases:
         return replace(self, rows=self.rows[chosen], questions=self.questions[chosen], answers=self.answers[chosen])
 
     @property

@@ -81,7 +81,7 @@ class Endpoint:
             # Some servers quote the key back in their complaint.
             cause = str(error).replace(self._key, "[key]") if self._key else str(error)
             raise ModelError(f"The endpoint failed: {cause[:MAX_CAUSE_LENGTH]}") from None
-        except (AttributeError, IndexError, TypeError, ValueError):
+        except AttributeError, IndexError, TypeError, ValueError:
             raise ModelError("The endpoint's reply is not a chat completion.") from None
         if not text or choice.finish_reason == "content_filter":
             raise ModelError(f"The endpoint gave no answer (finish reason: {choice.finish_reason}).")

@@ -48,7 +48,7 @@ class HubEncoder(nn.Module):
             for name, _ in list(module.named_parameters(recurse=False)):
                 parametrize.register_parametrization(module, name, _Scaled(factor))
 
-    def train(self, mode: bool = True) -> "HubEncoder":
+    def train(self, mode: bool = True) -> HubEncoder:
         return super().train(False)  # small batches would spoil its batch statistics
 
     def forward(self, photos: Sequence[Photo]) -> torch.Tensor:

@@ -67,7 +67,7 @@ def _decision(entry: dict[str, Any]) -> Decision | None:
         time = datetime.fromisoformat(entry["time"])
         decision = Decision(time, premises=tuple(premises), photos=tuple(entry["photos"]), earlier=earlier, **texts)
         return decision if sound else None
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
 
 

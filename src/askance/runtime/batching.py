@@ -17,7 +17,7 @@ class _Call:
     outputs: list[np.ndarray] | None = None
 
 
-class Batcher:
+class CallJoiner:
     """The input `name` has the items along its first axis, as every output has. Nothing waits for a batch to fill."""
 
     def __init__(self, session: Session, name: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from askance.inputs.files import cache_folder, replacing
-from askance.runtime.batching import Batcher, Session
+from askance.runtime.batching import CallJoiner, Session
 from askance.runtime.graph import Graph
 from askance.runtime.hub import HubModel
 from askance.runtime.threads import cores, is_worker_thread
@@ -71,7 +71,7 @@ class Network:
             from askance.runtime.torch_session import TorchSession
 
             on_gpu = TorchSession(self.graph(), self.device)
-            return Batcher(on_gpu, self.batched) if self.batched else on_gpu
+            return CallJoiner(on_gpu, self.batched) if self.batched else on_gpu
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 

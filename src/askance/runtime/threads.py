@@ -5,12 +5,9 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _thread = threading.local()
 
 
@@ -56,7 +53,7 @@ class _OneBlasThread:
 one_blas_thread = _OneBlasThread()
 
 
-def parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel[Item, Result](job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """One item to a core, which beats all cores on each item and overlaps decoding with inference."""
     items = list(items)
     too_few_to_share = len(items) < max(2, cores() // 2)

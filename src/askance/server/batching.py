@@ -2,18 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 from askance.server.refusals import QueueFull
 
 MAX_WAITING = 64
 MAX_BATCH = 6
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-class Batcher(Generic[Item, Result]):
+class Batcher[Item, Result]:
     """A request never waits for company: a batch is whatever arrived while the last one ran."""
 
     def __init__(self, job: Callable[[list[Item]], Sequence[Result]], workers: int = 1) -> None:

@@ -29,7 +29,7 @@ class Body:
         self.held = b""
         self.overflow: Literal["large-request", "busy"] | None = None  # why it is not held whole
 
-    def __enter__(self) -> "Body":
+    def __enter__(self) -> Body:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -35,7 +35,7 @@ def data_of(event: bytes) -> Any:
         return DONE
     try:
         return json.loads(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -73,7 +73,7 @@ class Upstream:
             return Refusal(502, f"The upstream endpoint did not answer ({type(error).__name__}).")
 
     @asynccontextmanager
-    async def calling(self, request: Request, body: Body) -> AsyncIterator["asyncio.Task[httpx.Response | Refusal]"]:
+    async def calling(self, request: Request, body: Body) -> AsyncIterator[asyncio.Task[httpx.Response | Refusal]]:
         """Starts the call at once. Leaving the block cancels it, or closes its reply."""
         headers = self._headers(request)
         if body.held and not body.overflow:

@@ -28,7 +28,7 @@ class Rows:
     prose: Sequence[str] = ()  # other sentences about training photos, to learn word vectors from
 
     @classmethod
-    def of(cls, gallery: Gallery, triples: Iterable[tuple[int, str, bool]]) -> "Rows":
+    def of(cls, gallery: Gallery, triples: Iterable[tuple[int, str, bool]]) -> Rows:
         index: dict[str, int] = {}
         numbered = ((photo, index.setdefault(text, len(index)), label) for photo, text, label in triples)
         table = np.fromiter(numbered, np.dtype((np.int32, 3))).reshape(-1, 3)
@@ -38,7 +38,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.photos)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Rows":
+    def __getitem__(self, chosen: np.ndarray | slice) -> Rows:
         """Keeps only the chosen rows' questions, so that a vocabulary made from them has seen no others."""
         used, questions = np.unique(self.questions[chosen], return_inverse=True)
         texts = [self.texts[n] for n in used.tolist()]
@@ -48,7 +48,7 @@ class Rows:
         asked = zip(self.photos.tolist(), self.questions.tolist(), strict=True)
         return self.gallery.pairs([(row, self.texts[n]) for row, n in asked])
 
-    def sample(self, count: int | None) -> "Rows":
+    def sample(self, count: int | None) -> Rows:
         if count is None or len(self) <= count:
             return self
         chosen = np.random.default_rng(0).choice(len(self), count, replace=False)
