@@ -26,8 +26,9 @@ from askance.runtime.threads import parallel
 SETTLED_FROM = 3.0  # the first look's log odds of a thing that needs no second
 MAX_PREMISES = 12  # of one message. Any others are left unsure, or a long list could take minutes
 ROWS_AT_ONCE = 64  # each photo's boxes and pixels are held meanwhile
-# Added to a detail's margin. These kinds are caught most easily, so they leave more of the budget to the others.
-OFFSETS = {"colour": 0.75, "number": 0.5}
+# Added to a detail's margin. The kinds that are caught most easily leave more of the budget to the others.
+OFFSETS = {"colour": 1.0, "number": 0.5, "action": -0.3, "relation": -0.3}
+LABELLED_OFFSET = -0.6  # a doubt about one of COCO's categories is less often wrong than its log odds say
 DETAIL_POWER = 1  # a detail that the reader is unsure of is mostly assumed all the same, unlike a thing
 
 Inquiries = dict[tuple[View, Claim], Inquiry]
@@ -54,9 +55,10 @@ def is_settled(finding: Finding) -> bool:
     return finding.claim.order == 1 and finding.reliable and finding.logit >= SETTLED_FROM
 
 
-def _with_thing(finding: Finding, logit: float) -> Finding:
+def _with_thing(finding: Finding, inquiry: Inquiry) -> Finding:
     claim = finding.claim
-    margin = discounted(logit, claim)
+    logit = inquiry.logit
+    margin = discounted(logit + LABELLED_OFFSET * inquiry.signals["labelled"], claim)
     if sought(claim.noun) != claim.noun:  # to find a person is not to find a woman
         logit = min(logit, max(finding.logit, SUBKIND_FLOOR))
     return replace(finding, logit=logit, margin=margin, reliable=True)
@@ -119,7 +121,7 @@ class SecondLook:
         things = {one.claim.noun: one for one in evidence.findings if one.claim.order == 1}
         for noun, finding in things.items():
             if finding.claim in asked:
-                things[noun] = _with_thing(finding, asked[finding.claim].logit)
+                things[noun] = _with_thing(finding, asked[finding.claim])
             elif not is_settled(finding):
                 things[noun] = replace(finding, margin=NEVER)
         findings = [
