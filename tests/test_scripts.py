@@ -194,6 +194,7 @@ def output(tmp_path_factory, toy_data, work):
         patch.setattr(objects, "SCHEDULE", replace(objects.SCHEDULE, batch=8, rate=2e-4))
         patch.setattr(modifiers, "SCHEDULE", replace(modifiers.SCHEDULE, batch=4))
         patch.setattr(match, "SCHEDULE", replace(match.SCHEDULE, batch=16))
+        patch.setattr(taught, "LEAST_PROBABILITY", 0.95)  # no teacher can see the companions
         train_guard.main(toy_data, work, folder)
     return folder
 

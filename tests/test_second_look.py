@@ -25,7 +25,7 @@ from askance.runtime.hub import HubModel
 KINDS = [
     ("cat.png", "Where is the tabby?", "Where is the axolotl?", "an axolotl"),
     ("motorcycle.png", "Where is the red motorcycle?", "Where is the green motorcycle?", "a green motorcycle"),
-    ("coffee.png", "Where is the wooden table?", "Where is the wooden spoon?", "a wooden spoon"),
+    ("coffee.png", "Where is the wooden table?", "Where is the marble table?", "a marble table"),
     ("astronaut.png", "Why is the woman smiling?", "Why is the woman running?", "a woman running"),
     ("cat.png", "What color are the two eyes?", "Which of the three cats is oldest?", "three cats"),
     ("coffee.png", "Why is the cup on the table?", "Why is the cup under the table?", "a cup under the table"),
@@ -137,7 +137,7 @@ def test_gender_age_and_origin_are_never_disputed(photos, options):
 def test_a_named_answerer_is_not_asked_about_them_either(photos):
     asked = []
     guard = Guard(careful=lambda image, question: asked.append(question) or "yes")
-    guard.check(photos / "astronaut.png", "Who is the old black man?")
+    guard.check(photos / "rocket.jpg", "Who is the old black man?")
     assert asked == ["Is there a person in the image?"]
 
 

@@ -33,7 +33,6 @@ MESSAGES = Path(__file__).with_name("messages")
 SCHEDULE = Schedule(epochs=6, batch=24, rate=7e-4, optimiser="adamw", one_cycle=True, max_gradient=1)
 HEAD_RATE_GAIN = 7
 FURTHER_RATE = 3e-4  # for a reader that is trained already
-OLD_SHARE = 0.3  # enough that it does not forget them
 WEIGHT_DECAY = 0.05
 VALIDATES_ONE_IN = 20
 # The loss is summed over words. These are what one word counts for in each head, and one message in its kind.
@@ -89,26 +88,14 @@ def batch_loss(model: Reader, examples: Sequence[Example]) -> torch.Tensor:
 
 
 def train(
-    marked: dict[str, list[Marked]],
-    texts: dict[str, list[str]],
-    schedule: Schedule,
-    state: Path,
-    model: Reader,
-    new: Sequence[str] = (),
+    marked: dict[str, list[Marked]], texts: dict[str, list[str]], schedule: Schedule, state: Path, model: Reader
 ) -> None:
-    """With `new` files or sources, an epoch has all of their messages and only some of the others."""
     messages = [message for name, some in marked.items() for message in some * REPEATS.get(name, 1)]
     stories = [message for name in STORIES for message in marked.get(name, [])]
     captions = marked.get("captions", [])
     varier = Varier(messages, stories, prose=captions)
     messages += map(as_statement, captions)
     drawn = [source for source, (count, _) in UNMARKED.items() for _ in texts.get(source, [])[:count]]
-    rows = np.arange(len(messages) + len(drawn))
-    if new:
-        favoured = {message for name in new for message in marked[name]}
-        kept = np.random.default_rng(0).random(len(rows)) < OLD_SHARE
-        kept[: len(messages)] |= [message in favoured for message in messages]
-        rows = rows[kept]
 
     def example_at(row: int) -> Example:
         if row < len(messages):
@@ -118,9 +105,9 @@ def train(
         kinds = UNMARKED[source][1] + ("photo",) * bool(SEEKS.search(text))
         return example(varier.varied(plain_message(kinds[0], text)), kinds)
 
-    def loss(batch: np.ndarray) -> torch.Tensor:
-        varier.rng.seed(batch.tobytes())  # so that a resumed run draws the same
-        return batch_loss(model, [example_at(row) for row in rows[batch].tolist()])
+    def loss(rows: np.ndarray) -> torch.Tensor:
+        varier.rng.seed(rows.tobytes())  # so that a resumed run draws the same
+        return batch_loss(model, [example_at(row) for row in rows.tolist()])
 
     head = [value for key, value in model.w.items() if key.startswith("head")]
     rest = [value for key, value in model.w.items() if not key.startswith("head")]
@@ -129,7 +116,7 @@ def train(
         {"params": [value for value in rest if value.ndim == 2], "weight_decay": WEIGHT_DECAY},
         {"params": [value for value in rest if value.ndim == 1], "weight_decay": 0},
     ]
-    fit(model, len(rows), loss, None, schedule, state, groups)
+    fit(model, len(messages) + len(drawn), loss, None, schedule, state, groups)
 
 
 def main(
@@ -139,7 +126,6 @@ def main(
     output: Path = WEIGHTS,
     epochs: int = SCHEDULE.epochs,
     start: Annotated[Path | None, typer.Option(help="A reader to train further.")] = None,
-    new: Annotated[list[str] | None, typer.Option(help="A file or source to favour with --start; may repeat.")] = None,
     without: Annotated[list[str] | None, typer.Option(help="A source to leave out; may repeat.")] = None,
 ) -> None:
     texts = real.texts_by_source(DataFolder(data), tables or [])
@@ -153,7 +139,7 @@ def main(
     if start:
         model.load(start)
         schedule = replace(schedule, rate=FURTHER_RATE, seed=schedule.seed + 1)
-    train(marked, texts, schedule, work / "reader-state.safetensors", model, new or [])
+    train(marked, texts, schedule, work / "reader-state.safetensors", model)
     config = {"words": word_counts([message for some in marked.values() for message in some])}
     save_checkpoint(output / "reader.safetensors", "reader", model.arrays(), config)
 
