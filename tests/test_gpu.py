@@ -58,7 +58,7 @@ def test_a_batch_that_fails_costs_only_the_call_that_ran_it():
 
 
 def network_and_inputs(name, device, photos):
-    """Inputs of one shape, so that a GPU both batches them and replays what it recorded."""
+    """Inputs of one shape, so that a GPU batches them."""
     rng = np.random.default_rng(0)
     pictures = [Photo(path) for path in sorted(photos.iterdir())]
     ids = [{"ids": rng.integers(1000, 20_000, (1, 9)), "positions": np.arange(9)} for _ in pictures]

@@ -69,8 +69,8 @@ def test_a_calibration_keeps_its_budget_and_its_place_among_fair_questions(photo
     assert both_looks.threshold < guard.calibration.threshold(0.005)
     assert (old.calibration.budget, old.calibration.count) == (0.2, 10)
     assert old.threshold < light.calibration.threshold(0.005)  # as it was in its own release
-    assert old.check(photos / "coffee.png", "Where is the cat?").verdict == "ok"
-    assert light.check(photos / "coffee.png", "Where is the cat?").verdict == "false_premise"
+    assert old.check(photos / "coffee.png", "Where is the book?").verdict == "ok"
+    assert light.check(photos / "coffee.png", "Where is the book?").verdict == "false_premise"
 
 
 def test_a_relevance_checkpoint(photos):

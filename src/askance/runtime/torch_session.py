@@ -9,7 +9,6 @@ import torch
 from torch.nn import functional
 
 from askance.errors import ModelError
-from askance.runtime.cuda_graphs import Replayed, Tensors
 from askance.runtime.graph import Graph
 
 
@@ -74,12 +73,11 @@ class TorchSession:
             name: value.tolist() if name in shapes else self._tensor(value) for name, value in graph.constants.items()
         }
         self._last_reader = {name: node for node in graph.nodes for name in node.inputs}
-        self._run = Replayed(self._forward, device) if device.startswith("cuda") else self._forward
 
     def _tensor(self, value: np.ndarray) -> torch.Tensor:
         return torch.tensor(value).to(self._device, self._dtype if value.dtype.kind == "f" else None)
 
-    def _forward(self, inputs: Tensors) -> list[torch.Tensor]:
+    def _forward(self, inputs: dict[str, torch.Tensor]) -> list[torch.Tensor]:
         values = self._constants | inputs
         for node in self._nodes:
             operands = [values[name] for name in node.inputs]
@@ -94,5 +92,5 @@ class TorchSession:
     @torch.inference_mode()
     def __call__(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         with _DEVICE_LOCK:
-            outputs = self._run({name: self._tensor(value) for name, value in inputs.items()})
+            outputs = self._forward({name: self._tensor(value) for name, value in inputs.items()})
             return [output.cpu().numpy() for output in outputs]
