@@ -56,7 +56,7 @@ def _long_messages(guard, path):
 
 
 def check(data, scratch):
-    peer, guard, warm = stock_question(data), askance.Guard(), fresh_photos(data, scratch / "warm", 3)
+    peer, guard, warm = stock_question(data), askance.Guard(light=True), fresh_photos(data, scratch / "warm", 3)
     guard.check(warm[:2], "Where is the cat?")
     guard.check(warm[2], "Where is the cow?")
     paths = fresh_photos(data, scratch / "singly", 12)
@@ -76,7 +76,7 @@ def check(data, scratch):
     for size in SIZES[1:]:
         paths = fresh_photos(data, scratch / str(size), size)
         report(f"check, Python, {size} photos", seconds(partial(guard.check, paths, QUESTIONS[0])) / size, peer)
-        taken, memory = command(*ASKANCE, "check", *_table(scratch, paths, QUESTIONS[:1]))
+        taken, memory = command(*ASKANCE, "check", "--light", *_table(scratch, paths, QUESTIONS[:1]))
         report(f"check, command, {size} photos", taken / size, peer, memory)
     with server() as client:
         for name, questions in (("1 photo", QUESTIONS[0]), ("a further question", QUESTIONS[2])):
@@ -175,7 +175,7 @@ def explain(data, scratch):
 def start(data, scratch):
     (path,) = fresh_photos(data, scratch / "photo", 1)
     peer, peer_memory = min(command(sys.executable, "-m", "benchmarks.stock", path, QUESTIONS[0]) for _ in range(2))
-    taken, memory = sorted(command(*ASKANCE, "check", path, QUESTIONS[0]) for _ in range(5))[2]
+    taken, memory = sorted(command(*ASKANCE, "check", "--light", path, QUESTIONS[0]) for _ in range(5))[2]
     report("askance check, start to exit", taken, peer, memory, f"peer {peer_memory:.2f} GB")
     report("askance --help", statistics.median(command(*ASKANCE, "--help")[0] for _ in range(5)))
 
@@ -184,6 +184,6 @@ def bulk(data, scratch):
     paths = fresh_photos(data, scratch / "photos", 4)
     for rows in (1200, 12_000):
         taken, memory = command(
-            *ASKANCE, "check", *_table(scratch, paths, [f"Where is dog {n}?" for n in range(rows // 4)])
+            *ASKANCE, "check", "--light", *_table(scratch, paths, [f"Where is dog {n}?" for n in range(rows // 4)])
         )
         report(f"check, command, {rows:,} rows on 4 photos", taken / rows, memory=memory)

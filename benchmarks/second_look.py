@@ -35,7 +35,7 @@ RESAVED_PHOTOS = 250
 VARIANT_PHOTOS = 100
 BOXED_PHOTOS = 200
 SAME_BOX_FROM = 0.5
-TIMED_QUESTIONS = 200
+TIMED_QUESTIONS = 120
 UNLISTED = "tapir sextant marimba abacus trebuchet axolotl theremin dulcimer okapi".split()
 
 

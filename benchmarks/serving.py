@@ -62,7 +62,7 @@ def throughput(data, scratch):
     paths = fresh_photos(data, scratch / "photos", 160)
     question = "What color is the dog?"
     write_rows(scratch / "in.jsonl", [{"image": str(path), "question": question} for path in paths], [])
-    bulk, _ = command(*ASKANCE, "check", "--input", scratch / "in.jsonl", "--output", scratch / "out.jsonl")
+    bulk, _ = command(*ASKANCE, "check", "--light", "--input", scratch / "in.jsonl", "--output", scratch / "out.jsonl")
     with server() as client, ThreadPoolExecutor(16) as clients:
 
         def check(path):

@@ -66,9 +66,9 @@ def request_body(path, question):
 
 @contextmanager
 def server(*options):
-    """Yields a client of `askance serve` on loopback, with the process as `client.process`."""
+    """Yields a client of `askance serve --light` on loopback, with the process as `client.process`."""
     with psutil.Popen(
-        [*ASKANCE, "serve", "--port", "0", *map(str, options)], stderr=subprocess.PIPE, text=True
+        [*ASKANCE, "serve", "--light", "--port", "0", *map(str, options)], stderr=subprocess.PIPE, text=True
     ) as process:
         try:
             url = next(line for line in process.stderr if line.startswith("Serving")).split()[-1]

@@ -69,8 +69,8 @@ class Reader(nn.Module):
 
     def _attend(self, x: torch.Tensor, layer: str, padding: Padding) -> torch.Tensor:
         parts = (self._linear(x, f"{layer}.{part}").view(len(x), HEADS, -1) for part in _ATTENTION)
-        padded = (part[padding.tokens].transpose(1, 2) for part in parts)
-        attended = functional.scaled_dot_product_attention(*padded, attn_mask=padding.is_token[:, None, None])
+        query, key, value = (part[padding.tokens].transpose(1, 2) for part in parts)
+        attended = functional.scaled_dot_product_attention(query, key, value, padding.is_token[:, None, None])
         return attended.transpose(1, 2).reshape(-1, WIDTH)[padding.places]
 
     def _added(self, x: torch.Tensor, hidden: torch.Tensor, key: str) -> torch.Tensor:
